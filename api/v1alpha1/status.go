@@ -67,7 +67,15 @@ type Decision struct {
 	// remarks are things worth knowing that did not move the count.
 	// +optional
 	// +listType=atomic
-	Remarks []string `json:"remarks,omitempty"`
+	Remarks []Remark `json:"remarks,omitempty"`
+}
+
+// Remark is something worth knowing about a decision.
+type Remark struct {
+	// reason tells remarks apart, such as FailingMetric or UnresponsiveMetric.
+	Reason string `json:"reason"`
+	// message tells it in words.
+	Message string `json:"message"`
 }
 
 // MetricDecision is what one metric asked for.

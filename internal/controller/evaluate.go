@@ -7,8 +7,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/narrate"
@@ -80,12 +78,6 @@ func (e *evaluation) prepare() bool {
 	r.Policy.DryRun = r.Withheld != nil
 	e.placeSleep()
 	e.memory.carryOver(from.setup, e.target, r.Withheld != nil)
-	if active := status.Find(from.status, autoscalingv2.ScalingActive); e.memory.resumed && e.key.kind == kindHPA && r.Policy.Hold != nil && active != nil &&
-		(active.Reason == status.ReasonScalingDisabled || active.Reason == status.ReasonHeld) {
-		// An HPA's status holds no state, but this much shows that a zero is a
-		// person's later word and not something for the hold to end.
-		e.memory.state.HoldApplied = r.Policy.Hold.Until
-	}
 	return r.ReadErr == nil
 }
 

@@ -44,6 +44,11 @@ func newObject(t *term, r *record) *object {
 	o.replan()
 	o.memory.resumed = len(r.Status.Conditions) > 0
 	o.memory.state, o.memory.savedAt = status.LoadState(r.Status.State, &o.setup.plan.Policy)
+	if hold := o.setup.plan.Hold; o.key.kind == kindHPA && hold != nil && status.ShowsHold(&r.Status, hold) {
+		// An HPA's status holds no state, but this much shows that a zero is a
+		// person's later word and not something for the hold to end.
+		o.memory.state.HoldApplied = hold.Until
+	}
 	return o
 }
 

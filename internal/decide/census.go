@@ -92,29 +92,30 @@ func (e *evaluation) takeCensus(w *working) *Failure {
 			}
 		}
 
-		busy := tally{1, busyValue(m, n.request), n.request}
-		switch class {
-		case Counted:
+		if class == Counted {
 			e.count(w, pod, sample, &n)
 			continue
+		}
+		switch busy := pod.tally(busyValue(m, n.request), n.request); class {
 		case NotStarted:
 			c.pending.add(busy)
 		case StartingUp, WarmingUp:
 			c.starting.add(busy)
 		case Unsampled, Stale:
 			c.unsampled.add(busy)
-		case Leaving, Finished, Foreign:
+		case Counted, Leaving, Finished, Foreign:
 		}
-		w.setAside(class, pod.Name, e.foreignOwner(pod))
+		w.setAside(class, pod, e.foreignOwner(pod))
 	}
 	return nil
 }
 
 func (e *evaluation) count(w *working, pod *Pod, sample *Sample, n *needs) {
-	c, t := &w.census, tally{1, sample.Value, n.request}
+	c, value := &w.census, sample.Value
 	if n.failure != nil {
-		t.value = Add(t.value, -sample.Unrequested)
+		value = Add(value, -sample.Unrequested)
 	}
+	t := pod.tally(value, n.request)
 	c.counted.add(t)
 	if len(e.rules.adjustments) == 0 {
 		return
@@ -125,7 +126,7 @@ func (e *evaluation) count(w *working, pod *Pod, sample *Sample, n *needs) {
 		c.settled.add(t)
 	}
 	if n.limit > 0 {
-		c.atLimit.add(tally{1, n.limit, n.request})
+		c.atLimit.add(pod.tally(n.limit, n.request))
 	}
 	i := slices.IndexFunc(c.revisions, func(r revisionTally) bool { return r.name == pod.Revision })
 	switch {
@@ -145,14 +146,14 @@ func busyValue(m *Metric, request int64) int64 {
 	return m.Target
 }
 
-func (p *Proposal) setAside(class Class, name, owner string) {
+func (p *Proposal) setAside(class Class, pod *Pod, owner string) {
 	i := slices.IndexFunc(p.SetAside, func(g PodGroup) bool { return g.Class == class })
 	if i < 0 {
 		i, p.SetAside = len(p.SetAside), append(p.SetAside, PodGroup{Class: class})
 	}
 	group := &p.SetAside[i]
-	if group.Count++; len(group.Names) < MaxNamedPods {
-		group.Names = append(group.Names, name)
+	if group.Count += pod.Twins + 1; len(group.Names) < MaxNamedPods {
+		group.Names = append(group.Names, pod.Name)
 	}
 	if class == Foreign && len(group.Owners) < MaxNamedPods && !slices.Contains(group.Owners, owner) {
 		group.Owners = append(group.Owners, owner)

@@ -18,6 +18,8 @@ type Decision struct {
 	// BySelector says that the pods' owners could not be traced, so that every
 	// pod that matches the selector was taken for the workload's own.
 	BySelector bool `json:"bySelector,omitempty"`
+	// OverriddenHold is the end of a hold that a person's later zero has paused.
+	OverriddenHold time.Time `json:"overriddenHold,omitzero"`
 	// Deciding indexes the proposal that won, for the outcome Computed.
 	Deciding int `json:"deciding,omitempty"`
 	// Steps lead from Current to Desired. Each starts where the last one ended.

@@ -78,7 +78,11 @@ func (e *evaluation) backOff() {
 // hold pins the count, or freezes it. A person's later zero is a pause all the same.
 func (e *evaluation) hold() bool {
 	h := e.policy.Hold
-	if h == nil || !e.now.Before(h.Until) || e.obs.Replicas == 0 && !e.obs.Asleep && e.state.HoldApplied.Equal(h.Until) {
+	if h == nil || !e.now.Before(h.Until) {
+		return false
+	}
+	if e.obs.Replicas == 0 && !e.obs.Asleep && e.state.HoldApplied.Equal(h.Until) {
+		e.decision.OverriddenHold = h.Until
 		return false
 	}
 	replicas := e.obs.Replicas

@@ -17,6 +17,18 @@ type Pod struct {
 	Revision string `json:"revision,omitempty"`
 	// Shape may be shared among pods.
 	Shape *Shape `json:"shape"`
+	// Twins is how many more pods are just like this one, samples included. It
+	// lets a model of a large workload be decided on as quickly as a small one.
+	Twins int32 `json:"twins,omitempty"`
+}
+
+// tally sums up the pod and its twins, given the figures of one.
+func (p *Pod) tally(value, request int64) tally {
+	if p.Twins == 0 {
+		return tally{1, value, request}
+	}
+	n := p.Twins + 1
+	return tally{n, mulDiv(value, int64(n), 1), mulDiv(request, int64(n), 1)}
 }
 
 // Phase is a pod's status.phase.

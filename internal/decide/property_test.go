@@ -194,3 +194,36 @@ func TestWindowsMatchAFullHistory(t *testing.T) {
 		}
 	})
 }
+
+func TestTwinsDecideAsTheyWouldOneByOne(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := anyPolicy(t)
+		grouped := anyObservation(t, p, replicas(t, "current", 1))
+		single := *grouped
+		single.Pods, single.Readings = nil, slices.Clone(grouped.Readings)
+		for i := range single.Readings {
+			single.Readings[i].Samples = nil
+		}
+		for i, pod := range grouped.Pods {
+			alone := *pod
+			pod.Twins = rapid.Int32Range(0, 3).Draw(t, "twins")
+			for r := range single.Readings {
+				// Saturating sums of mixed signs depend on their order.
+				sample := &grouped.Readings[r].Samples[i]
+				sample.Value = max(sample.Value, 0)
+				single.Readings[r].Samples = append(single.Readings[r].Samples, slices.Repeat([]Sample{*sample}, int(pod.Twins)+1)...)
+			}
+			single.Pods = append(single.Pods, slices.Repeat([]*Pod{&alone}, int(pod.Twins)+1)...)
+		}
+		got, _ := Decide(p, State{}, grouped, noon)
+		want, _ := Decide(p, State{}, &single, noon)
+		for _, proposal := range slices.Concat(got.Proposals, want.Proposals) {
+			for i := range proposal.SetAside {
+				proposal.SetAside[i].Names = nil
+			}
+		}
+		if !reflect.DeepEqual(got, want) {
+			t.Fatalf("grouped: %+v\nsingle: %+v", got, want)
+		}
+	})
+}

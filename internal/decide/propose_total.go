@@ -24,9 +24,9 @@ func (e *evaluation) servingPods(side int) (ready, serving int32) {
 		switch {
 		case pod.Phase != Running, e.rules.livePodsOnly && (pod.Terminating || e.foreignOwner(pod) != ""):
 		case pod.Ready == Ready:
-			ready++
+			ready += pod.Twins + 1
 		case e.wasReady(pod):
-			droppedOut++
+			droppedOut += pod.Twins + 1
 		}
 	}
 	switch {

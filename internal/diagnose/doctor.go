@@ -71,7 +71,7 @@ func liveWorkload(w *inspect.Workload, view *inspect.View) *knownWorkload {
 		known.template, known.applier, known.serverSide = w.Template, w.Applier, w.ServerSide
 	}
 	if known.shapes == nil && known.template != nil {
-		known.shapes = []*decide.Shape{shapeOfTemplate(known.template)}
+		known.shapes = []*decide.Shape{workload.ShapeOfTemplate(known.template)}
 	}
 	return known
 }

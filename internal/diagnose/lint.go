@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -19,21 +18,18 @@ import (
 
 // Lint checks the autoscalers in some files, for a cluster of a minor version.
 func Lint(files []*manifest.File, kubeMinor int, ignores Ignores) *Report {
-	l := &linter{out: newReport(ignores), byName: map[kindAndName][]*manifest.Object{}, workloads: map[*manifest.Object]*fileWorkload{}, siblings: map[*manifest.File][]*manifest.Object{}}
-	var autoscalers []*manifest.Object
+	l := &linter{out: newReport(ignores), objects: manifest.NewIndex(files), workloads: map[*manifest.Object]*fileWorkload{}, siblings: map[*manifest.File][]*manifest.Object{}}
 	for _, f := range files {
 		for _, problem := range f.Problems {
 			l.out.add(findingOf(problem, Finding{File: f.Name()}), nil)
 		}
 		for _, o := range f.Objects {
-			if l.index(o); o.IsAutoscaler() {
-				autoscalers = append(autoscalers, o)
-			}
+			l.index(o)
 		}
 	}
 
 	byTarget := map[kindAndName][]*subject{}
-	for _, o := range autoscalers {
+	for _, o := range l.objects.Autoscalers {
 		l.out.Checked++
 		if s := l.subject(o, kubeMinor); s != nil {
 			target := kindAndName{s.Spec.ScaleTargetRef.Kind, s.Spec.ScaleTargetRef.Name}
@@ -56,8 +52,8 @@ func Lint(files []*manifest.File, kubeMinor int, ignores Ignores) *Report {
 type kindAndName struct{ kind, name string }
 
 type linter struct {
-	out    *Report
-	byName map[kindAndName][]*manifest.Object
+	out     *Report
+	objects *manifest.Index
 	// siblings holds each file's built-in workloads.
 	siblings  map[*manifest.File][]*manifest.Object
 	workloads map[*manifest.Object]*fileWorkload
@@ -66,38 +62,13 @@ type linter struct {
 const kindVPA = "VerticalPodAutoscaler"
 
 func (l *linter) index(o *manifest.Object) {
-	key := kindAndName{o.Kind, o.Name}
 	if o.Kind == kindVPA {
 		vpa, _, _ := manifest.Decode[inspect.VPA](o)
-		key.name = vpa.Spec.TargetRef.Kind + "/" + vpa.Spec.TargetRef.Name
+		l.objects.File(o, vpa.Spec.TargetRef.Kind+"/"+vpa.Spec.TargetRef.Name)
 	}
-	l.byName[key] = append(l.byName[key], o)
 	if workload.BuiltIn(o.GroupKind()) {
 		l.siblings[o.File] = append(l.siblings[o.File], o)
 	}
-}
-
-// sameNamespace takes a missing one for whichever is given when applying.
-func sameNamespace(a, b *manifest.Object) bool {
-	return a.Namespace == b.Namespace || a.Namespace == "" || b.Namespace == ""
-}
-
-// near returns the object that another one most likely means: the only one of
-// that name in its file, or else in its folder, or else anywhere.
-func (l *linter) near(from *manifest.Object, kind, name string) *manifest.Object {
-	candidates := slices.DeleteFunc(slices.Clone(l.byName[kindAndName{kind, name}]), func(o *manifest.Object) bool { return !sameNamespace(from, o) })
-	for _, close := range []func(*manifest.Object) bool{
-		func(o *manifest.Object) bool { return o.File == from.File },
-		func(o *manifest.Object) bool { return filepath.Dir(o.File.Path) == filepath.Dir(from.File.Path) },
-		func(*manifest.Object) bool { return true },
-	} {
-		if found := slices.DeleteFunc(slices.Clone(candidates), func(o *manifest.Object) bool { return !close(o) }); len(found) == 1 {
-			return found[0]
-		} else if len(found) > 1 {
-			break
-		}
-	}
-	return nil
 }
 
 // subject reports an object's form, and returns it if the other rules can go on.
@@ -125,15 +96,15 @@ func (l *linter) subject(o *manifest.Object, kubeMinor int) *subject {
 		return nil
 	}
 	ref := a.Spec.ScaleTargetRef
-	if target := l.near(o, ref.Kind, ref.Name); target != nil {
+	if target := l.objects.Near(o, ref.Kind, ref.Name); target != nil {
 		s.workload = l.known(target)
 	}
-	if vpa := l.near(o, kindVPA, ref.Kind+"/"+ref.Name); vpa != nil {
+	if vpa := l.objects.Near(o, kindVPA, ref.Kind+"/"+ref.Name); vpa != nil {
 		decoded, _, _ := manifest.Decode[inspect.VPA](vpa)
 		s.vpas = append(s.vpas, decoded)
 	}
 	s.claims = func(name string) []corev1.PersistentVolumeAccessMode {
-		if claim := l.near(o, "PersistentVolumeClaim", name); claim != nil {
+		if claim := l.objects.Near(o, "PersistentVolumeClaim", name); claim != nil {
 			decoded, _, _ := manifest.Decode[corev1.PersistentVolumeClaim](claim)
 			return decoded.Spec.AccessModes
 		}
@@ -166,7 +137,7 @@ func (l *linter) known(o *manifest.Object) *knownWorkload {
 		known.applier = fmt.Sprintf("%s:%d", o.File.Name(), w.lines.Of("spec.replicas"))
 	}
 	if t := w.Spec.Template; t != nil && len(t.Spec.Containers) > 0 {
-		known.template, known.shapes = t, []*decide.Shape{shapeOfTemplate(t)}
+		known.template, known.shapes = t, []*decide.Shape{workload.ShapeOfTemplate(t)}
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&w.Spec.Selector)
 	if err != nil || selector.Empty() {
@@ -179,19 +150,4 @@ func (l *linter) known(o *manifest.Object) *knownWorkload {
 		}
 	}
 	return known
-}
-
-// shapeOfTemplate gives a container its limit for a request, as a pod gets it.
-func shapeOfTemplate(t *corev1.PodTemplateSpec) *decide.Shape {
-	spec := t.Spec.DeepCopy()
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			r := &containers[i].Resources
-			requests := corev1.ResourceList{}
-			maps.Copy(requests, r.Limits)
-			maps.Copy(requests, r.Requests)
-			r.Requests = requests
-		}
-	}
-	return workload.ShapeOf(spec)
 }

@@ -264,7 +264,7 @@ func checkSaturated(s *subject) {
 	const fix = "Raise the CPU limit, or lower the target."
 	for _, remark := range s.live.guarded.Remarks {
 		switch {
-		case remark.Topic != narrate.LowCeiling, strings.Contains(remark.Text, "never pass"):
+		case remark.Topic != narrate.LowCeiling:
 		case slices.ContainsFunc(s.live.guarded.Decision.Proposals, func(p decide.Proposal) bool { return p.Saturated }):
 			s.report("", "the pods are pinned at their limit, which hides how much they need: "+remark.Text, fix)
 		default:
@@ -287,8 +287,8 @@ func checkUnresponsive(s *subject) {
 	const fix = "Use type: AverageValue for a total, or another metric."
 	if len(s.Status.Decisions) > 0 {
 		for _, remark := range s.Status.Decisions[0].Remarks {
-			if strings.Contains(remark, narrate.DidNotMove) {
-				s.report("spec.metrics", remark, fix)
+			if remark.Reason == string(narrate.UnresponsiveMetric) {
+				s.report("spec.metrics", remark.Message, fix)
 			}
 		}
 		return

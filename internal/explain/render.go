@@ -64,7 +64,11 @@ func (x *Explanation) Render(out *terminal.Writer) {
 		}
 	}
 	section(terminal.Strong, "Steps", steps...)
-	section(terminal.Strong, "Note", d.Remarks...)
+	var notes []string
+	for _, remark := range d.Remarks {
+		notes = append(notes, remark.Message)
+	}
+	section(terminal.Strong, "Note", notes...)
 	section(terminal.Strong, "Controller", x.Controller...)
 	section(terminal.Strong, "Earlier", earlier...)
 	section(terminal.Strong, "Guarded", x.Guarded)

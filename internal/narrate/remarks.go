@@ -20,6 +20,7 @@ type Topic string
 
 // The topics of remarks.
 const (
+	OverriddenHold     Topic = "OverriddenHold"
 	ForeignPods        Topic = "ForeignPods"
 	UntracedOwners     Topic = "UntracedOwners"
 	ExtraPods          Topic = "ExtraPods"
@@ -28,6 +29,7 @@ const (
 	BlockedByTolerance Topic = "BlockedByTolerance"
 	NoPodToSpare       Topic = "NoPodToSpare"
 	LowCeiling         Topic = "LowCeiling"
+	UnreachableTarget  Topic = "UnreachableTarget"
 	OverloadedRevision Topic = "OverloadedRevision"
 	UnresponsiveMetric Topic = "UnresponsiveMetric"
 )
@@ -44,6 +46,9 @@ type remarks struct {
 // Remarks returns those on a decision made under a policy, each once.
 func Remarks(policy *decide.Policy, d *decide.Decision) []Remark {
 	r := remarks{policy: policy, decision: d}
+	if !d.OverriddenHold.IsZero() {
+		r.add(OverriddenHold, "that zero came after the hold until %s, and overrides it", Moment(d.OverriddenHold))
+	}
 	if d.BySelector {
 		r.add(UntracedOwners, "the pods' owners cannot be traced to the workload, so the selector decides which count")
 	}
@@ -152,7 +157,7 @@ func (r *remarks) onCeiling(p *decide.Proposal) {
 	m := &p.Metric
 	switch ceiling := Level(m, *p.Ceiling); {
 	case p.Ceiling.For(m) <= m.Target:
-		r.add(LowCeiling, "the limit stops %s at %s, so it can never pass its target: raise the limit or lower the target", MetricName(m), ceiling)
+		r.add(UnreachableTarget, "the limit stops %s at %s, so it can never pass its target: raise the limit or lower the target", MetricName(m), ceiling)
 	case p.Ceiling.For(m)/2 <= m.Target:
 		r.add(LowCeiling, "the limit stops %s at %s, so one reading can call for at most %.2g times the pods", MetricName(m), ceiling, float64(p.Ceiling.For(m))/float64(m.Target))
 	}
@@ -173,9 +178,6 @@ func (r *remarks) onRevisions(p *decide.Proposal) {
 	}
 }
 
-// DidNotMove tells that remark from others in a status, which keeps only the text.
-const DidNotMove = "did not move while the pods went"
-
 func (r *remarks) onUnresponsive(p *decide.Proposal) {
 	u, m := p.Unresponsive, &p.Metric
 	if u == nil {
@@ -185,5 +187,5 @@ func (r *remarks) onUnresponsive(p *decide.Proposal) {
 	if m.TargetType == decide.Value {
 		cure = fmt.Sprintf("an AverageValue target of %s would ask for %d", Target(m), (max(p.Total, 1)-1)/m.Target+1)
 	}
-	r.add(UnresponsiveMetric, "%s %s from %d to %d: %s", MetricName(m), DidNotMove, u.From, u.To, cure)
+	r.add(UnresponsiveMetric, "%s did not move while the pods went from %d to %d: %s", MetricName(m), u.From, u.To, cure)
 }

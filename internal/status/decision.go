@@ -38,7 +38,7 @@ func Describe(r *Result) v1alpha1.Decision {
 		described.Steps = append(described.Steps, step)
 	}
 	for _, remark := range r.Remarks {
-		described.Remarks = append(described.Remarks, remark.Text)
+		described.Remarks = append(described.Remarks, v1alpha1.Remark{Reason: string(remark.Topic), Message: remark.Text})
 	}
 	return described
 }

@@ -5,6 +5,7 @@ package status
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/decide"
+	"github.com/bellows-autoscaler/bellows/internal/narrate"
 )
 
 // Status is that of either kind. An HPA has only the autoscaling/v2 part.
@@ -70,6 +72,13 @@ func NextOfAutoscaler(prev *Status, r *Result, state *decide.State) *Status {
 func Asleep(s *Status) bool {
 	c := Find(s, autoscalingv2.ScaledToZero)
 	return c != nil && c.Status == corev1.ConditionTrue
+}
+
+// ShowsHold reports whether the status was written while that very hold was in
+// force. A hold's end is its identity, and the condition's message names it.
+func ShowsHold(s *Status, hold *decide.Hold) bool {
+	active := Find(s, autoscalingv2.ScalingActive)
+	return active != nil && strings.Contains(active.Message, narrate.Moment(hold.Until))
 }
 
 // FallingAsleep returns prev with a scale to zero recorded. It is stored before

@@ -1730,7 +1730,19 @@ spec:
                       description: remarks are things worth knowing that did not move
                         the count.
                       items:
-                        type: string
+                        description: Remark is something worth knowing about a decision.
+                        properties:
+                          message:
+                            description: message tells it in words.
+                            type: string
+                          reason:
+                            description: reason tells remarks apart, such as FailingMetric
+                              or UnresponsiveMetric.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
                       type: array
                       x-kubernetes-list-type: atomic
                     scaled:
