@@ -13,6 +13,7 @@ k8s='https://dl.k8s.io/release/v{v}/bin/{os}/{arch}'
 etcd='https://github.com/etcd-io/etcd/releases/download/v{v}'
 helm='https://get.helm.sh/helm-v{v}-{os}-{arch}.tar.gz'
 lint='https://github.com/golangci/golangci-lint/releases/download/v{v}/golangci-lint-{v}'
+prom='https://github.com/prometheus/prometheus/releases/download/v{v}'
 programs="
 etcd                    3.4.16  3.4.16  --version          etcd               $etcd/etcd-v{v}-{os}-{arch}.tar.gz $etcd/SHA256SUMS etcd-v{v}-{os}-{arch}/etcd
 kube-apiserver          1.34.3  1.34.0  --version          kubernetes-server  $k8s/kube-apiserver $k8s/kube-apiserver.sha256
@@ -20,6 +21,7 @@ kube-controller-manager 1.34.3  1.34.0  --version          kubernetes-server  $k
 kubectl                 1.34.3  1.34.0  version,--client   kubernetes-client  $k8s/kubectl $k8s/kubectl.sha256
 helm                    4.2.0   3.14.0  version,--short    kubernetes-helm    $helm $helm.sha256sum {os}-{arch}/helm
 golangci-lint           2.12.2  2.9.0   version,--short    golangci-lint      $lint-{os}-{arch}.tar.gz $lint-checksums.txt golangci-lint-{v}-{os}-{arch}/golangci-lint
+prometheus              2.34.0  2.34.0  --version          prometheus         $prom/prometheus-{v}.{os}-{arch}.tar.gz $prom/sha256sums.txt prometheus-{v}.{os}-{arch}/prometheus
 metrics-server          0.8.1   0.8.0   --version
 "
 

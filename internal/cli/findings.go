@@ -2,14 +2,11 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bellows-autoscaler/bellows/internal/diagnose"
-	"github.com/bellows-autoscaler/bellows/internal/manifest"
 	"github.com/bellows-autoscaler/bellows/internal/terminal"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -24,27 +21,6 @@ func (f *findingFlags) bind(cmd *cobra.Command) {
 	bindChoice(cmd, &f.output, "output", "o", "the format of the findings", "text", "json", "sarif")
 	bindChoice(cmd, &f.failOn, "fail-on", "", "the least severity that makes the exit status 1", diagnose.Error, diagnose.Warning)
 	cmd.Flags().StringVar(&f.ignoreFile, "ignore-file", "", "`file` of findings to silence, one \"RULE [PATTERN]\" a line")
-}
-
-// readText reads a file that people may have saved in any encoding.
-func readText(cmd *cobra.Command, path string) (string, error) {
-	in := cmd.InOrStdin()
-	if path != manifest.Stdin {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		defer file.Close()
-		in = file
-	}
-	raw, err := io.ReadAll(io.LimitReader(in, manifest.MaxFileSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(raw) > manifest.MaxFileSize {
-		return "", fmt.Errorf("it is larger than %d MiB", manifest.MaxFileSize>>20)
-	}
-	return manifest.Text(raw)
 }
 
 func (f *findingFlags) ignores(cmd *cobra.Command) (ignores diagnose.Ignores, err error) {

@@ -116,6 +116,12 @@ func bindChoice[T ~string](cmd *cobra.Command, value *T, name, shorthand, usage 
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words(), cobra.ShellCompDirectiveNoFileComp))
 }
 
+// bindOptionalChoice is bindChoice for a flag that has no default.
+func bindOptionalChoice[T ~string](cmd *cobra.Command, value *T, name, usage string, allowed ...T) {
+	bindChoice(cmd, value, name, "", usage, allowed...)
+	*value, cmd.Flags().Lookup(name).DefValue = "", ""
+}
+
 func (c *choice[T]) words() []string {
 	words := make([]string, len(c.allowed))
 	for i, word := range c.allowed {

@@ -2,29 +2,12 @@ package cli
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bellows-autoscaler/bellows/internal/diagnose"
-	"github.com/bellows-autoscaler/bellows/internal/manifest"
 )
-
-// fileFlags is kubectl's -f. Further arguments count too, as a shell's * gives them.
-type fileFlags struct{ paths []string }
-
-func (f *fileFlags) bind(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a folder with all below it, or - for standard input; may be repeated")
-}
-
-func (f *fileFlags) load(cmd *cobra.Command, args []string) ([]*manifest.File, error) {
-	paths := slices.Concat(f.paths, args)
-	if len(paths) == 0 {
-		return nil, usagef("name a file or a folder with -f, or - for standard input")
-	}
-	return manifest.Load(paths, cmd.InOrStdin()), nil
-}
 
 type lintCommand struct {
 	files       fileFlags

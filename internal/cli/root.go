@@ -61,7 +61,7 @@ func newRoot(program string) *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bellows"}
 	}
 	root.AddCommand(
-		newExplainCommand(), newDoctorCommand(), newLintCommand(), newConvertCommand(),
+		newExplainCommand(), newDoctorCommand(), newLintCommand(), newConvertCommand(), newSimulateCommand(), newTuneCommand(),
 		newAdoptCommand(), newReleaseCommand(), newHoldCommand(), newRunCommand(), newWatchdogCommand(),
 	)
 	return root

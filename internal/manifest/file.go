@@ -132,14 +132,13 @@ func unreadable(path string, err error) *File {
 
 // Read reads one file's content.
 func Read(path string, content io.Reader) *File {
-	raw, err := io.ReadAll(io.LimitReader(content, MaxFileSize+1))
-	if err != nil {
-		return unreadable(path, err)
-	}
 	f := &File{Path: path}
-	if len(raw) > MaxFileSize {
-		f.Problems = []Problem{{Message: fmt.Sprintf("it is larger than %d MiB", MaxFileSize>>20), Fix: "Split it, or give only the autoscalers and their workloads."}}
+	raw, err := readLimited(content)
+	if errors.Is(err, errTooLarge) {
+		f.Problems = []Problem{{Message: err.Error(), Fix: "Split it, or give only the autoscalers and their workloads."}}
 		return f
+	} else if err != nil {
+		return unreadable(path, err)
 	}
 	if path == Stdin && len(bytes.TrimSpace(raw)) == 0 {
 		f.Problems = []Problem{{Message: "it is empty", Fix: "Check the command that was to write it."}}
@@ -151,8 +150,22 @@ func Read(path string, content io.Reader) *File {
 	return f
 }
 
+var errTooLarge = fmt.Errorf("it is larger than %d MiB", MaxFileSize>>20)
+
+func readLimited(content io.Reader) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(content, MaxFileSize+1))
+	if len(raw) > MaxFileSize {
+		return nil, errTooLarge
+	}
+	return raw, err
+}
+
 // Text returns a small text file's content as UTF-8 with plain line ends.
-func Text(raw []byte) (string, error) {
+func Text(content io.Reader) (string, error) {
+	raw, err := readLimited(content)
+	if err != nil {
+		return "", err
+	}
 	var f File
 	text, ok := f.decode(raw)
 	if !ok {
@@ -195,12 +208,17 @@ func (f *File) decode(raw []byte) (string, bool) {
 	return strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n").Replace(string(decoded)), true
 }
 
-// Save replaces the file in one step, in the encoding that it had.
-func (f *File) Save(text string) error {
+// Encode returns text in the encoding and with the line ends that the file had.
+func (f *File) Encode(text string) ([]byte, error) {
 	if f.crlf {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
-	content, err := f.encoding.NewEncoder().Bytes([]byte(text))
+	return f.encoding.NewEncoder().Bytes([]byte(text))
+}
+
+// Save replaces the file in one step, in the encoding that it had.
+func (f *File) Save(text string) error {
+	content, err := f.Encode(text)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -32,6 +33,8 @@ var (
 	Faint   = Plain.Faint(true)
 	Warning = Strong.Foreground(lipgloss.Yellow)
 	Failure = Strong.Foreground(lipgloss.Red)
+	Removed = Plain.Foreground(lipgloss.Red)
+	Added   = Plain.Foreground(lipgloss.Green)
 )
 
 // Writer prints to one stream.
@@ -66,6 +69,50 @@ func (w *Writer) Blank() { fmt.Fprintln(w.out) }
 func (w *Writer) Line(style Style, line string) {
 	for _, part := range w.wrap(line, 0) {
 		_, _ = lipgloss.Fprintln(w.out, style.Render(part))
+	}
+}
+
+// Width is that of the terminal, or else the usual one.
+func (w *Writer) Width() int { return cmp.Or(w.width, 80) }
+
+// Unwrapped prints a line whose layout matters.
+func (w *Writer) Unwrapped(style Style, line string) {
+	parts := strings.Split(line, "\t")
+	for i := range parts {
+		parts[i] = text.Line(parts[i], longestLine)
+	}
+	_, _ = lipgloss.Fprintln(w.out, style.TabWidth(lipgloss.NoTabConversion).Render(strings.Join(parts, "\t")))
+}
+
+// Table prints rows in columns. The first is the heading.
+func (w *Writer) Table(rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i := range row {
+			row[i] = text.Line(row[i], widest)
+			widths[i] = max(widths[i], lipgloss.Width(row[i]))
+		}
+	}
+	style := Strong
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			line.WriteString(cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2))
+		}
+		w.Unwrapped(style, strings.TrimRight(line.String(), " "))
+		style = Plain
+	}
+}
+
+// Progress redraws a bar, on a terminal only. A full one is erased.
+func (w *Writer) Progress(label string, done, total int) {
+	const cells = 20
+	switch filled := cells * done / total; {
+	case w.width == 0:
+	case done < total:
+		fmt.Fprintf(w.out, "\r%s %s%s %3d%%", label, strings.Repeat("█", filled), strings.Repeat("░", cells-filled), 100*done/total)
+	default:
+		fmt.Fprint(w.out, "\r\x1b[K")
 	}
 }
 

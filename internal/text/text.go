@@ -2,6 +2,8 @@
 package text
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,4 +67,36 @@ func Few(names []string) string {
 		names = append(slices.Clone(names[:few]), Count(len(names)-few, "other"))
 	}
 	return List(names)
+}
+
+// Number returns n to about three digits, with no exponent: "0.0125", "63.6", "2565".
+func Number(n float64) string {
+	if math.Abs(n) < 100 {
+		n, _ = strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64)
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(n, 'f', 0, 64)
+}
+
+// Percent returns a share as "12.5%". Only nothing at all is "0%".
+func Percent(share float64) string {
+	if share > 0 && share < 1e-5 {
+		return "<0.001%"
+	}
+	return Number(math.Round(share*1e5)/1e3) + "%"
+}
+
+// Span returns a length of time in its two largest units: "14d", "3h20m", "45s".
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch hours := d.Round(time.Hour); {
+	case d < time.Hour:
+		return Duration(d.Round(time.Second))
+	case d < 2*day:
+		return Duration(d.Round(time.Minute))
+	case hours%day == 0:
+		return fmt.Sprintf("%dd", hours/day)
+	default:
+		return fmt.Sprintf("%dd%s", hours/day, Duration(hours%day))
+	}
 }

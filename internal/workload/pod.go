@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -86,4 +87,19 @@ func amounts(list corev1.ResourceList) decide.Amounts {
 	}
 	slices.SortFunc(all, func(a, b decide.Amount) int { return cmp.Compare(a.Resource, b.Resource) })
 	return all
+}
+
+// ShapeOfTemplate gives a container its limit for a request, as a pod gets it.
+func ShapeOfTemplate(t *corev1.PodTemplateSpec) *decide.Shape {
+	spec := t.Spec.DeepCopy()
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			r := &containers[i].Resources
+			requests := corev1.ResourceList{}
+			maps.Copy(requests, r.Limits)
+			maps.Copy(requests, r.Requests)
+			r.Requests = requests
+		}
+	}
+	return ShapeOf(spec)
 }

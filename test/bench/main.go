@@ -23,6 +23,8 @@ var benchmarks = []benchmark{
 	{"layouts", benchLayouts},
 	{"pods", benchPods},
 	{"doctor", benchDoctor},
+	{"simulate", benchSimulate},
+	{"truth", benchTruth},
 }
 
 func main() {

@@ -91,14 +91,7 @@ func run(ctx context.Context) error {
 
 func setUp(ctx context.Context, cluster *sandbox.Cluster) (*narrator, error) {
 	fmt.Println("Building Bellows and the sample service...")
-	webapp, err := cluster.Build(ctx, harness.WebAppPackage)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := cluster.StartNode(ctx, sandbox.NodeOptions{Images: map[string]string{"webapp": webapp}}); err != nil {
-		return nil, err
-	}
-	if _, err := cluster.StartWorkloadControllers(ctx); err != nil {
+	if _, err := harness.RunPods(ctx, cluster, sandbox.NodeOptions{CachedUsage: true}); err != nil {
 		return nil, err
 	}
 	if _, err := cluster.Kubectl(ctx, "", "apply", "-f", harness.Path("examples/web")); err != nil {

@@ -289,14 +289,9 @@ func (e *env) waitForEvaluations(b *harness.Bellows, n int) {
 // runRealPods starts the built-in controllers, and a node that runs the image
 // "webapp".
 func (e *env) runRealPods() {
-	webapp, err := e.cluster.Build(e.Context(), harness.WebAppPackage)
+	stop, err := harness.RunPods(e.Context(), e.cluster, sandbox.NodeOptions{})
 	e.check(err)
-	node, err := e.cluster.StartNode(e.Context(), sandbox.NodeOptions{Images: map[string]string{"webapp": webapp}})
-	e.check(err)
-	e.Cleanup(node.Stop)
-	controllers, err := e.cluster.StartWorkloadControllers(e.Context())
-	e.check(err)
-	e.Cleanup(controllers.Stop)
+	e.Cleanup(stop)
 }
 
 func (e *env) applyExample(name string) {

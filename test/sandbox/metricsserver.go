@@ -6,9 +6,9 @@ import (
 )
 
 // StartMetricsServer runs the real metrics-server, scraping every node each
-// ten seconds, and returns once [ResourceAPI] answers. A pod shows there after
-// two scrapes. The API leaves the cluster when the process ends.
-func (c *Cluster) StartMetricsServer(ctx context.Context) (*Process, error) {
+// ten seconds unless flags say otherwise, and returns once [ResourceAPI] answers.
+// A pod shows there after two scrapes. The API leaves the cluster when the process ends.
+func (c *Cluster) StartMetricsServer(ctx context.Context, flags ...string) (*Process, error) {
 	path, err := Program("metrics-server")
 	if err != nil {
 		return nil, err
@@ -32,6 +32,7 @@ func (c *Cluster) StartMetricsServer(ctx context.Context) (*Process, error) {
 		"--kubelet-preferred-address-types=InternalIP",
 		"--kubelet-certificate-authority="+c.credentials.certFile,
 	)...)
+	cmd.Args = append(cmd.Args, flags...)
 
 	// Registering comes first: if the API is another server's, it must not be removed.
 	if err := c.registerAPI(ctx, ResourceAPI, ports[0]); err != nil {

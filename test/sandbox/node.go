@@ -23,6 +23,9 @@ import (
 type NodeOptions struct {
 	// Images maps an image's name to the local binary that stands in for it.
 	Images map[string]string
+	// CachedUsage refreshes each container's figures only every 10 to 20 seconds,
+	// as a real kubelet does. Otherwise they are read at each request.
+	CachedUsage bool
 }
 
 // Node stands in for a scheduler and a kubelet. It takes the pods whose images
@@ -36,6 +39,7 @@ type Node struct {
 
 	cluster *Cluster
 	images  map[string]string
+	cached  bool
 	kubelet *http.Server
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -51,6 +55,7 @@ func (c *Cluster) StartNode(ctx context.Context, options NodeOptions) (*Node, er
 	n := &Node{
 		cluster: c,
 		images:  maps.Clone(options.Images),
+		cached:  options.CachedUsage,
 		pods:    map[types.UID]*nodePod{},
 		// All sandboxes on a machine share 127.0.0.0/8, so each starts at a random place.
 		lastAddress: netip.AddrFrom4([4]byte{127, byte(1 + rand.IntN(250)), byte(rand.IntN(256)), 0}),

@@ -39,6 +39,9 @@ type container struct {
 type containerRun struct {
 	process *Process
 	started time.Time
+	// cached is what the node reports under CachedUsage, until nextRefresh.
+	cached      atomic.Pointer[containerUsage]
+	nextRefresh time.Time
 }
 
 func (c *container) sync(ctx context.Context) {
@@ -52,6 +55,9 @@ func (c *container) sync(ctx context.Context) {
 		c.backOff("CrashLoopBackOff", run.process.explain(fmt.Errorf("ended, %s", run.process.cmd.ProcessState)))
 	default:
 		c.probe(ctx)
+		if c.pod.node.cached {
+			run.refreshUsage()
+		}
 	}
 }
 

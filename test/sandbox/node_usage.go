@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"math/rand/v2"
+
 	"github.com/prometheus/procfs"
 )
 
@@ -15,8 +17,29 @@ import (
 // metrics-server drops a whole pod if a counter reads zero.
 const leastCPUSeconds = 0.001
 
-// serveUsage answers as a kubelet's /metrics/resource does, but with figures
-// read at this moment, where a kubelet's are 10 to 20 seconds old.
+type containerUsage struct {
+	cpuSeconds, memoryBytes float64
+	taken                   time.Time
+}
+
+// readUsage returns nil once the process has ended.
+func (r *containerRun) readUsage() *containerUsage {
+	stat, ok := r.process.stat()
+	if !ok {
+		return nil
+	}
+	return &containerUsage{max(stat.CPUTime(), leastCPUSeconds), float64(stat.ResidentMemory()), time.Now()}
+}
+
+func (r *containerRun) refreshUsage() {
+	const least = 10 * time.Second
+	if time.Now().After(r.nextRefresh) {
+		r.cached.Store(r.readUsage())
+		r.nextRefresh = time.Now().Add(least + rand.N(least))
+	}
+}
+
+// serveUsage answers as a kubelet's /metrics/resource does.
 func (n *Node) serveUsage(w http.ResponseWriter, _ *http.Request) {
 	machine, err := readMachineUsage()
 	if err != nil {
@@ -28,22 +51,26 @@ func (n *Node) serveUsage(w http.ResponseWriter, _ *http.Request) {
 	n.mu.Unlock()
 
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	write := func(series string, value float64) {
-		_, _ = fmt.Fprintf(w, "%s %f %d\n", series, value, time.Now().UnixMilli())
+	write := func(series string, value float64, taken time.Time) {
+		_, _ = fmt.Fprintf(w, "%s %f %d\n", series, value, taken.UnixMilli())
 	}
-	write("node_cpu_usage_seconds_total", machine.cpuSeconds)
-	write("node_memory_working_set_bytes", float64(machine.usedBytes))
+	write("node_cpu_usage_seconds_total", machine.cpuSeconds, time.Now())
+	write("node_memory_working_set_bytes", float64(machine.usedBytes), time.Now())
 	for _, p := range pods {
 		for _, c := range p.containers {
 			run := c.current.Load()
 			if run == nil {
 				continue
 			}
-			if stat, ok := run.process.stat(); ok {
+			usage := run.cached.Load()
+			if !n.cached {
+				usage = run.readUsage()
+			}
+			if usage != nil {
 				labels := fmt.Sprintf("{container=%q,namespace=%q,pod=%q}", c.spec.Name, p.pod.Namespace, p.pod.Name)
-				write("container_cpu_usage_seconds_total"+labels, max(stat.CPUTime(), leastCPUSeconds))
-				write("container_memory_working_set_bytes"+labels, float64(stat.ResidentMemory()))
-				write("container_start_time_seconds"+labels, float64(run.started.UnixMilli())/1000)
+				write("container_cpu_usage_seconds_total"+labels, usage.cpuSeconds, usage.taken)
+				write("container_memory_working_set_bytes"+labels, usage.memoryBytes, usage.taken)
+				write("container_start_time_seconds"+labels, float64(run.started.UnixMilli())/1000, usage.taken)
 			}
 		}
 	}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bellows-autoscaler/bellows/internal/manifest"
+)
+
+// fileFlags is kubectl's -f. Further arguments count too, as a shell's * gives them.
+type fileFlags struct{ paths []string }
+
+func (f *fileFlags) bind(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a file, a folder with all below it, or - for standard input; may be repeated")
+}
+
+func (f *fileFlags) load(cmd *cobra.Command, args []string) ([]*manifest.File, error) {
+	paths := slices.Concat(f.paths, args)
+	if len(paths) == 0 {
+		return nil, usagef("name a file or a folder with -f, or - for standard input")
+	}
+	return manifest.Load(paths, cmd.InOrStdin()), nil
+}
+
+// open takes - for standard input.
+func open(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == manifest.Stdin {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(path)
+}
+
+// readText reads a file that people may have saved in any encoding.
+func readText(cmd *cobra.Command, path string) (string, error) {
+	in, err := open(cmd, path)
+	if err != nil {
+		return "", err
+	}
+	defer in.Close()
+	return manifest.Text(in)
+}
+
+func sameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bellows-autoscaler/bellows/internal/manifest"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/terminal"
+)
+
+type simulateCommand struct {
+	scenario               scenarioFlags
+	output, page, timeline string
+}
+
+func newSimulateCommand() *cobra.Command {
+	s := &simulateCommand{}
+	cmd := &cobra.Command{
+		Use:   "simulate [NAME] [-f FILE] [--load TRACE | --prometheus URL]",
+		Short: "Replay load through the real engine, in virtual time",
+		Long: `Run autoscalers against a model of their workload, and show what they cost and
+what they leave unserved. With no arguments it runs a built-in example.
+
+NAME alone is looked up in the cluster; with -f it picks one from the files.
+docs/simulation.md states the model and its limits.`,
+		Example: `  bellows simulate
+  bellows simulate -f web.yaml --load requests.csv --pod-capacity 120 --report web.html
+  bellows simulate -f web.yaml --load spike --peak-pods 20 --strategy Stock,Guarded
+
+  # With no trace of requests: replay last week's CPU
+  bellows simulate web --prometheus http://localhost:9090`,
+		RunE: s.run,
+	}
+	bindChoice(cmd, &s.output, "output", "o", "the format of the results", "text", "json")
+	cmd.Flags().StringVar(&s.page, "report", "", "also write an HTML `file` with charts")
+	cmd.Flags().StringVar(&s.timeline, "timeline", "", "also write a CSV `file` of each run's course")
+	s.scenario.bind(cmd)
+	return cmd
+}
+
+func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
+	f := &s.scenario
+	if err := f.protectInputs(s.page, s.timeline); err != nil {
+		return err
+	}
+	if len(args) == 0 && len(f.files.paths) == 0 && len(f.Strategies) == 0 {
+		f.Strategies = strategies
+	}
+	built, err := f.build(cmd, args)
+	if err != nil {
+		return err
+	}
+	r, err := report.New(cmd.Context(), built, report.Options{Price: f.price, Timelines: s.output == "text" || s.page != "" || s.timeline != ""})
+	if err != nil {
+		return err
+	}
+	if s.output == "json" {
+		err = printJSON(cmd.OutOrStdout(), r)
+	} else {
+		r.Print(terminal.New(cmd.OutOrStdout()))
+	}
+	return cmp.Or(err, writeFile("--report", s.page, r.HTML), writeFile("--timeline", s.timeline, r.CSV))
+}
+
+// writeFile does nothing without a path.
+func writeFile(flag, path string, render func() ([]byte, error)) error {
+	if path == "" {
+		return nil
+	}
+	content, err := render()
+	if err == nil {
+		err = manifest.WriteAtomically(path, content)
+	}
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", flag, path, err)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bellows-autoscaler/bellows/internal/history"
+	"github.com/bellows-autoscaler/bellows/internal/report"
+	"github.com/bellows-autoscaler/bellows/internal/terminal"
+	"github.com/bellows-autoscaler/bellows/internal/tune"
+)
+
+type tuneCommand struct {
+	scenario     scenarioFlags
+	options      tune.Options
+	output, save string
+}
+
+func newTuneCommand() *cobra.Command {
+	t := &tuneCommand{}
+	cmd := &cobra.Command{
+		Use:   "tune [NAME] [-f FILE] [--load TRACE | --prometheus URL] --max-unserved 1%",
+		Short: "Find the cheapest settings that keep unserved load within a budget",
+		Long: `Search an autoscaler's target, minimum, windows and policies in the simulator, on
+the earlier part of the load, and check the result on the later part. It prints a
+diff and changes nothing. For an HPA the result is a plain HPA.
+
+The exit status is 1 if the budget cannot be met, or did not hold.`,
+		Example: `  bellows tune -f web.yaml --load requests.csv --pod-capacity 120 --max-unserved 1%
+  bellows tune web --prometheus http://localhost:9090 --since 14d --save web.yaml`,
+		RunE: t.run,
+	}
+	flags := cmd.Flags()
+	bindParsed(flags, &t.options.Budget, "max-unserved", "percent", "1%", "the share of the load that may go unserved", percentage(0, 0.5))
+	bindParsed(flags, &t.options.Holdout, "holdout", "percent", "30%", "the share of the load, at its end, that is kept for checking", percentage(0.05, 0.9))
+	bindParsed(flags, &t.options.LowestMinimum, "lowest-minimum", "number", "", "the lowest minReplicas to try (default: 2, or the manifest's if lower)", optional(replicas))
+	bindChoice(cmd, &t.output, "output", "o", "the format of the results", "text", "json")
+	flags.StringVar(&t.save, "save", "", "also write the tuned manifest to a `file`, if it meets the budget")
+	t.scenario.bind(cmd)
+	return cmd
+}
+
+func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
+	f, out := &t.scenario, terminal.New(cmd.OutOrStdout())
+	if sameFile(t.save, f.load.source) {
+		return usagef("--save would overwrite the load: choose another file")
+	}
+	s, err := f.build(cmd, args)
+	switch {
+	case err != nil:
+		return err
+	case len(s.Subjects) > 1:
+		return usagef("tune takes one autoscaler under one strategy: give its NAME, or fewer files")
+	case s.Model.Queue && s.Model.MaxWait == 0:
+		return usagef("with --queue nothing goes unserved: pass --max-wait, to say how long is too long")
+	}
+	facts, err := report.Describe(cmd.Context(), s)
+	if err != nil {
+		return err
+	}
+	if t.output == "text" {
+		facts.PrintFacts(out)
+	}
+	if os.Getenv("GOGC") == "" {
+		// A search makes nothing but garbage, on a heap so small that it would
+		// otherwise be collected all the time.
+		debug.SetGCPercent(1600)
+		debug.SetMemoryLimit(2 << 30)
+	}
+	progress := terminal.New(cmd.ErrOrStderr())
+	t.options.Progress = func(done, total int) { progress.Progress("Searching", done, total) }
+	result, err := tune.Search(cmd.Context(), s, t.options)
+	if err != nil {
+		return cmp.Or(cmd.Context().Err(), error(usageError{err}))
+	}
+
+	if t.output == "json" {
+		err = printJSON(cmd.OutOrStdout(), &struct {
+			*tune.Result
+			Fit       *history.Fit     `json:"fit,omitempty"`
+			Throttled []history.Period `json:"throttled,omitempty"`
+		}{result, facts.Fit, facts.Throttled})
+	} else {
+		report.PrintTuning(out, result, f.price)
+	}
+	if err == nil && result.Met {
+		err = writeFile("--save", t.save, func() ([]byte, error) { return s.Manifests[0].Source.File.Encode(result.Manifest) })
+	}
+	if err == nil && !result.Held {
+		return exitStatus(exitFailure)
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"github.com/spf13/pflag"
+
+	"github.com/bellows-autoscaler/bellows/internal/quantity"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// parsed is a flag with a parser of its own.
+type parsed[T any] struct {
+	into       *T
+	kind, text string
+	parse      func(string) (T, error)
+}
+
+// bindParsed adds such a flag. Its default is parsed too, unless it is empty.
+func bindParsed[T any](flags *pflag.FlagSet, into *T, name, kind, byDefault, usage string, parse func(string) (T, error)) {
+	p := &parsed[T]{into: into, kind: kind, parse: parse}
+	if byDefault != "" {
+		_ = p.Set(byDefault)
+	}
+	flags.Var(p, name, usage)
+}
+
+func (p *parsed[T]) String() string { return p.text }
+func (p *parsed[T]) Type() string   { return p.kind }
+
+func (p *parsed[T]) Set(s string) (err error) {
+	*p.into, err = p.parse(strings.TrimSpace(s))
+	p.text = s
+	return err
+}
+
+// optional tells a flag that was not given from one that was given its zero.
+func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
+	return func(s string) (*T, error) {
+		value, err := parse(s)
+		return &value, err
+	}
+}
+
+// percentage wants the sign, since 1 could mean 1% or everything.
+func percentage(low, high float64) func(string) (float64, error) {
+	return func(s string) (float64, error) {
+		digits, hasSign := strings.CutSuffix(s, "%")
+		n, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		if share := n / 100; err == nil && hasSign && share >= low && share <= high {
+			return share, nil
+		}
+		return 0, errors.New("write a percentage with its sign, from " + text.Percent(low) + " to " + text.Percent(high))
+	}
+}
+
+// span also takes days and weeks.
+func span(most time.Duration) func(string) (time.Duration, error) {
+	return func(s string) (time.Duration, error) {
+		d, err := time.ParseDuration(s)
+		if err != nil {
+			var long model.Duration
+			long, err = model.ParseDuration(s)
+			d = time.Duration(long)
+		}
+		if err != nil || d < 0 || d > most {
+			return 0, errors.New("write a time such as 30s, 5m or 2h, of at most " + text.Span(most))
+		}
+		return d, nil
+	}
+}
+
+func positive(s string) (float64, error) {
+	if n, err := strconv.ParseFloat(s, 64); err == nil && n >= 1e-9 && n <= 1e15 {
+		return n, nil
+	}
+	return 0, errors.New("write a number above 0")
+}
+
+func replicas(s string) (int32, error) {
+	if n, err := strconv.Atoi(s); err == nil && n >= 0 && n <= math.MaxInt32 {
+		return int32(n), nil
+	}
+	return 0, errors.New("write a number of pods")
+}
+
+func millicores(s string) (int64, error) {
+	if milli, err := quantity.Parse(s); err == nil && milli > 0 && milli <= 1e9 {
+		return milli, nil
+	}
+	return 0, errors.New("write an amount of CPU such as 500m or 2")
+}

@@ -1,0 +1,71 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Edit sets a field, such as spec.metrics.0.type, to a value written as YAML.
+type Edit struct{ Path, Value string }
+
+// Edited returns a copy of an autoscaler with some fields set. An HPA becomes
+// autoscaling/v2, the only version that has them all.
+func (o *Object) Edited(edits []Edit) (*Object, error) {
+	root := clone(o.node)
+	if problem := toV2(root); problem != nil {
+		return nil, fmt.Errorf("line %d: %s", problem.Line, problem.Message)
+	}
+	for _, edit := range edits {
+		var value yaml.Node
+		if err := yaml.Unmarshal([]byte(edit.Value), &value); err != nil {
+			return nil, err
+		}
+		if !set(root, strings.Split(edit.Path, "."), value.Content[0]) {
+			return nil, fmt.Errorf("it has no %s", edit.Path)
+		}
+	}
+	return newObject(o.File, root), nil
+}
+
+func set(n *yaml.Node, path []string, value *yaml.Node) bool {
+	if index, err := strconv.Atoi(path[0]); err == nil {
+		return index < len(n.Content) && len(path) > 1 && set(n.Content[index], path[1:], value)
+	}
+	inner := child(n, path[0])
+	switch {
+	case len(path) > 1 && inner != nil && inner.Kind == yaml.SequenceNode:
+		return set(inner, path[1:], value)
+	case len(path) > 1:
+		return set(ensure(n, path[0]), path[1:], value)
+	case inner == nil:
+		n.Content = append(n.Content, pair(path[0], value)...)
+	default:
+		value.HeadComment, value.LineComment, value.FootComment = inner.HeadComment, inner.LineComment, inner.FootComment
+		*inner = *value
+	}
+	return true
+}
+
+// TextWith returns the text of the object's file with another object in its
+// place. Only that document is written anew. With nil, the text is as it was read.
+func (o *Object) TextWith(edited *Object) (string, error) {
+	var out strings.Builder
+	for _, d := range o.File.documents {
+		if edited == nil || !slices.Contains(d.objects, o) {
+			out.WriteString(d.lead + d.text)
+			continue
+		}
+		original := *o.node
+		*o.node = *edited.node
+		encoded, err := d.encode()
+		if *o.node = original; err != nil {
+			return "", err
+		}
+		out.WriteString(encoded)
+	}
+	return out.String(), nil
+}

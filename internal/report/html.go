@@ -1,0 +1,67 @@
+package report
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"html/template"
+	"strings"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// MaxHTMLSize is what a page is thinned to, however long its trace.
+const MaxHTMLSize = 2_900_000
+
+//go:embed assets
+var assets embed.FS
+
+func asset(names ...string) string {
+	var content strings.Builder
+	for _, name := range names {
+		// They are compiled in.
+		file, _ := assets.ReadFile("assets/" + name)
+		content.Write(file)
+		content.WriteString("\n")
+	}
+	return content.String()
+}
+
+type page struct {
+	Title      string
+	Facts      []fact
+	Heading    []string
+	Rows       [][]string
+	Style      template.CSS
+	Script     template.JS
+	ScriptHash string
+	Data       string
+}
+
+// HTML returns one page that needs nothing else.
+func (r *Report) HTML() ([]byte, error) {
+	layout, err := template.New("").Parse(asset("report.html"))
+	if err != nil {
+		return nil, err
+	}
+	script := "/*\n" + asset("uplot/LICENSE") + "*/\n" + asset("uplot/uPlot.iife.min.js", "report.js")
+	hash, table := sha256.Sum256([]byte(script)), r.table()
+	p := page{
+		Title: text.Line(r.Load.Name, 200), Facts: r.facts(), Heading: table[0], Rows: table[1:],
+		Style: template.CSS(asset("uplot/uPlot.min.css", "report.css")), Script: template.JS(script), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+	}
+	for i := range p.Facts {
+		p.Facts[i].Text = text.Line(p.Facts[i].Text, 1000)
+	}
+	// Decisions that changed nothing go first, and the resolution of the curves later.
+	for thinner := 1; ; thinner *= 4 {
+		if p.Data, err = r.pack(max(thinner/4, 1), thinner); err != nil {
+			return nil, err
+		}
+		var content bytes.Buffer
+		if err := layout.Execute(&content, &p); err != nil || content.Len() <= MaxHTMLSize || thinner > len(r.Runs[0].timeline.Buckets) {
+			return content.Bytes(), err
+		}
+	}
+}

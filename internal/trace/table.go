@@ -1,0 +1,246 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// table is a file of rows on its way to series.
+type table struct {
+	*Set
+	separator rune
+	header    row
+	rows      []row
+	width     int
+	// clockColumn is -1 unless the time of day stands apart from the date.
+	timeColumn, clockColumn int
+}
+
+func (s *Set) readTable(content string) (err error) {
+	content = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "").Replace(content)
+	t := &table{Set: s, clockColumn: -1}
+	if t.separator, err = separatorOf(content); err != nil {
+		return err
+	}
+	if t.rows, err = splitRows(content, t.separator, maxRows); err != nil {
+		return err
+	}
+	t.note("a table separated by %s", separatorNames[t.separator])
+	for _, step := range []func() error{t.findHeader, t.findTimeColumn, t.dropOtherRows, t.readTimes, t.findSeries} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// share is the part of a column's first cells that pass a test, of those that have a value.
+func (t *table) share(column int, test func(string) bool) float64 {
+	var passed, all float64
+	for i := 0; i < len(t.rows) && all < sampleRows; i++ {
+		if cell := t.rows[i].cell(column); !isMissing(cell) {
+			if all++; test(cell) {
+				passed++
+			}
+		}
+	}
+	return passed / max(all, 1)
+}
+
+// findHeader takes the last row before the data for it, and those above for titles.
+func (t *table) findHeader() error {
+	// A title may hold a date or a number, but not where the data has its time.
+	sample := slices.DeleteFunc(slices.Clone(t.rows[:min(len(t.rows), sampleRows)]), func(r row) bool { return !r.holdsData() })
+	typical := sample[len(sample)/2]
+	column, test := slices.IndexFunc(typical.cells, isDate), isDate
+	if column < 0 {
+		column, test = slices.IndexFunc(typical.cells, isTime), isTime
+	}
+	first := slices.IndexFunc(t.rows, func(r row) bool { return r.holdsData() && test(r.cell(column)) })
+	// Rows that lack a number are data all the same, unless they are a dated title.
+	for first > 0 && test(t.rows[first-1].cell(column)) && (first > 1 || !slices.ContainsFunc(t.rows[0].cells, isWord)) {
+		first--
+	}
+	for above := first - 1; above >= 0 && t.header.cells == nil; above-- {
+		r := &t.rows[above]
+		switch cell := r.cell(column); {
+		case above == first-1 && startsWithDigit(cell) && isNumber(r.cells[len(r.cells)-1]):
+			t.timeColumn = column
+			return t.notATime(r)
+		case len(r.cells) > 1 && strings.Trim(cell, "-=:") != "" || cell == "" && len(r.cells) > 1:
+			t.header = *r
+		}
+	}
+	if titles := first - min(len(t.header.cells), 1); titles > 0 {
+		t.note("%s above the data left out", text.Count(titles, "row"))
+	}
+	t.rows, t.width = t.rows[first:], max(len(t.header.cells), len(typical.cells))
+	return nil
+}
+
+func isWord(cell string) bool { return !isMissing(cell) && !isTime(cell) }
+
+func startsWithDigit(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
+
+func (t *table) name(column int) string {
+	return cmp.Or(t.header.cell(column), fmt.Sprint("column ", column+1))
+}
+
+func (t *table) columns(test func(column int) bool) (found []int) {
+	for column := range t.width {
+		if test(column) {
+			found = append(found, column)
+		}
+	}
+	return found
+}
+
+var timeHeader = regexp.MustCompile(`(?i)^[_@# ]*(time.*|date.*|epoch.*|unix.*|elapsed.*|offset.*|ts?|s|ms|sec(ond)?s?|min(ute)?s?|hours?|days?)$`)
+
+func (t *table) findTimeColumn() error {
+	where := func(test func(string) bool) []int {
+		return t.columns(func(column int) bool { return t.share(column, test) > 0.5 })
+	}
+	isClock := func(cell string) bool { w, ok := parseWritten(cell); return ok && w.undated }
+	isEpoch := func(cell string) bool { n, _ := timeNumber(cell); unit, _ := epochUnit(n); return unit > 0 }
+	named := t.columns(func(column int) bool {
+		return timeHeader.MatchString(t.header.cell(column)) && t.share(column, isTime) > 0.5
+	})
+
+	candidates := where(isDate)
+	switch wanted := t.options.TimeColumn; {
+	case wanted != "":
+		candidates = t.columns(func(column int) bool {
+			return strings.EqualFold(t.name(column), wanted) || fmt.Sprint(column+1) == wanted
+		})
+		if len(candidates) == 0 {
+			return fmt.Errorf("no column is named %s: check --time-column", quoted(wanted))
+		}
+	case len(candidates) == 2 && slices.Equal(where(isClock), candidates[1:]) && !strings.Contains(t.rows[0].cell(candidates[0]), ":"):
+		candidates, t.clockColumn = candidates[:1], candidates[1]
+	case len(candidates) > 0:
+	case len(named) > 0:
+		candidates = named
+	default:
+		if candidates = where(isEpoch); len(candidates) == 0 {
+			return errors.New("no column is clearly the time: head one \"time\", or name it with --time-column")
+		}
+	}
+	if len(candidates) > 1 {
+		return fmt.Errorf("%s and %s could each be the time: pass --time-column", quoted(t.name(candidates[0])), quoted(t.name(candidates[1])))
+	}
+	t.timeColumn = candidates[0]
+	return nil
+}
+
+func (t *table) timeOf(r *row) string {
+	if t.clockColumn >= 0 {
+		return r.cell(t.timeColumn) + " " + r.cell(t.clockColumn)
+	}
+	return r.cell(t.timeColumn)
+}
+
+// dropOtherRows leaves out repeated headers, and the totals and notes at the end.
+func (t *table) dropOtherRows() error {
+	t.rows = slices.DeleteFunc(t.rows, func(r row) bool { return slices.Equal(r.cells, t.header.cells) })
+	end := len(t.rows)
+	for end > 1 && !isTime(t.timeOf(&t.rows[end-1])) && (len(t.rows[end-1].cells) == 1 || !startsWithDigit(t.timeOf(&t.rows[end-1]))) {
+		end--
+	}
+	if end < len(t.rows) {
+		t.note("%s without a time left out, from line %d", text.Count(len(t.rows)-end, "row"), t.rows[end].line)
+		t.rows = t.rows[:end]
+	}
+	for i := range t.rows {
+		r := &t.rows[i]
+		if len(t.header.cells) > 0 && len(r.cells) > len(t.header.cells) && t.separator != ' ' {
+			return fmt.Errorf("line %d has %d cells, but the header has %d: quote values that hold the separator", r.line, len(r.cells), len(t.header.cells))
+		}
+		if strings.Contains(r.cells[len(r.cells)-1], "\n") && strings.ContainsRune(r.cells[len(r.cells)-1], t.separator) {
+			return fmt.Errorf("line %d opens a quote that swallows the rows after it: close it", r.line)
+		}
+	}
+	return nil
+}
+
+var (
+	seriesHeader = regexp.MustCompile(`(?i)^_*(series|metric|name|field|target|pod|instance|service|label|job)`)
+	indexHeader  = regexp.MustCompile(`(?i)^(|#|index|row|no\.?|unnamed: 0)$`)
+)
+
+// findSeries makes one of each column of numbers. In the long form, columns of
+// text split those further.
+func (t *table) findSeries() error {
+	other := func(column int) bool { return column != t.timeColumn && column != t.clockColumn }
+	isValue := func(column int) bool {
+		numbersRows := column == 0 && t.header.cells != nil && indexHeader.MatchString(t.header.cell(0))
+		return other(column) && !numbersRows && t.share(column, isNumber) > 0.5
+	}
+	values := t.columns(isValue)
+	if len(values) == 0 {
+		return errors.New("no column beside the time holds numbers")
+	}
+	labels := t.columns(func(column int) bool {
+		return other(column) && t.share(column, func(cell string) bool { return !isNumber(cell) && !isDate(cell) }) >= 0.5
+	})
+	if !t.timesRepeat() {
+		labels = slices.DeleteFunc(labels, func(column int) bool { return !seriesHeader.MatchString(t.header.cell(column)) })
+	}
+	names, groups := t.group(labels)
+	if len(names)*len(values) > 100_000 {
+		return errors.New("it has more than 100,000 series: export fewer")
+	}
+	for _, column := range values {
+		mark := sync.OnceValues(func() (Decimal, error) { return t.decimalOf(column) })
+		for _, name := range names {
+			one := &series{name: name}
+			if name == "" || len(values) > 1 || unitSeconds(t.name(column)) > 0 {
+				one.name = strings.TrimSpace(name + " " + t.name(column))
+			}
+			one.read = func() (samples []sample, err error) {
+				mark, err := mark()
+				if err != nil {
+					return nil, err
+				} else if mark == DecimalComma {
+					t.note("numbers have a decimal comma")
+				}
+				samples, one.unit, err = t.numbers(groups[name], column, mark)
+				return samples, err
+			}
+			t.series = append(t.series, one)
+		}
+	}
+	return nil
+}
+
+func (t *table) timesRepeat() bool {
+	seen := make(map[int64]bool, len(t.rows))
+	for i := range t.rows {
+		seen[t.rows[i].time.UnixNano()] = true
+	}
+	return len(seen) < len(t.rows)
+}
+
+// group sorts the rows by their labels. The names are in order of appearance.
+func (t *table) group(labels []int) (names []string, groups map[string][]*row) {
+	groups = map[string][]*row{}
+	parts := make([]string, len(labels))
+	for i := range t.rows {
+		for j, column := range labels {
+			parts[j] = t.rows[i].cell(column)
+		}
+		name := strings.Join(parts, " ")
+		if groups[name] == nil {
+			names = append(names, name)
+		}
+		groups[name] = append(groups[name], &t.rows[i])
+	}
+	return names, groups
+}

@@ -1,0 +1,197 @@
+package trace
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// nominalStart, a Monday, is where traces without dates begin.
+var nominalStart = time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// epochUnit returns the unit in which a number is a time between 1973 and 2128.
+func epochUnit(n float64) (time.Duration, string) {
+	for i, name := range []string{"seconds", "milliseconds", "microseconds", "nanoseconds"} {
+		if scale := math.Pow(1000, float64(i)); n >= 1e8*scale && n < 5e9*scale {
+			return time.Second / time.Duration(scale), name
+		}
+	}
+	return 0, ""
+}
+
+func timeNumber(cell string) (float64, bool) {
+	n, ok := spell(cell)
+	mark, _ := n.decimal()
+	value, unit, valid := n.value(cmp.Or(mark, DecimalPoint))
+	return value, ok && valid && unit == "" && n.unit == ""
+}
+
+// unmistakable reads the spellings that need nothing else to be understood.
+func unmistakable(cell string, zone *time.Location) (time.Time, bool) {
+	if len(cell) < 12 {
+		return time.Time{}, false
+	}
+	for _, layout := range []string{time.RFC3339, "20060102T150405Z0700", "20060102T150405", "20060102150405", "200601021504"} {
+		if t, err := time.ParseInLocation(layout, cell, zone); err == nil && t.Year() >= 1970 && t.Year() < 2200 {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// isDate reports whether a cell is a time by its spelling, and not just a number.
+func isDate(cell string) bool {
+	_, ok := unmistakable(cell, time.UTC)
+	if !ok {
+		_, ok = parseWritten(cell)
+	}
+	return ok
+}
+
+func isTime(cell string) bool {
+	_, ok := timeNumber(cell)
+	return ok || isDate(cell)
+}
+
+// readTimes gives each row its time.
+func (t *table) readTimes() error {
+	if !isDate(t.timeOf(&t.rows[0])) {
+		return t.readNumberedTimes()
+	}
+	order, err := t.dateOrder()
+	if err != nil {
+		return err
+	}
+	var previous time.Time
+	for i := range t.rows {
+		r := &t.rows[i]
+		cell, ok := t.timeOf(r), false
+		if r.time, ok = unmistakable(cell, t.options.Zone); !ok {
+			w, ok := parseWritten(cell)
+			if !ok {
+				return t.notATime(r)
+			}
+			if r.time, err = w.resolve(order, t.options.Zone, previous); err != nil {
+				return fmt.Errorf("line %d: %s %w", r.line, quoted(cell), err)
+			}
+			if i == 0 {
+				t.describe(w, order)
+			}
+		}
+		previous = r.time
+	}
+	return nil
+}
+
+func (t *table) notATime(r *row) error {
+	return fmt.Errorf("line %d: %s is not a time like the others: correct or remove that row", r.line, quoted(t.timeOf(r)))
+}
+
+func (t *table) describe(first written, order DateOrder) {
+	switch {
+	case first.undated:
+		t.note("times have no date, so the trace starts on a Monday")
+	case first.unordered && order == DayFirst:
+		t.note("dates have the day first")
+	case first.unordered:
+		t.note("dates have the month first")
+	}
+	if !first.hasOffset {
+		t.note("times are taken as %s (--time-zone)", t.options.Zone)
+	}
+}
+
+// dateOrder looks for a number that cannot be a month.
+func (t *table) dateOrder() (DateOrder, error) {
+	if first, _ := parseWritten(t.timeOf(&t.rows[0])); t.options.DateOrder != "" || !first.unordered {
+		return t.options.DateOrder, nil
+	}
+	var doubtful *row
+	for i := range t.rows {
+		switch w, _ := parseWritten(t.timeOf(&t.rows[i])); {
+		case w.month > 12:
+			return DayFirst, nil
+		case w.day > 12:
+			return MonthFirst, nil
+		case w.day != w.month && doubtful == nil:
+			doubtful = &t.rows[i]
+		}
+	}
+	if doubtful == nil {
+		return DayFirst, nil
+	}
+	return "", fmt.Errorf("line %d: %s could have the day or the month first: pass --date-order dmy or --date-order mdy", doubtful.line, quoted(t.timeOf(doubtful)))
+}
+
+var elapsedUnits = []struct {
+	header *regexp.Regexp
+	unit   time.Duration
+	name   string
+}{
+	{regexp.MustCompile(`(?i)milli|(^|[^a-z])ms([^a-z]|$)`), time.Millisecond, "milliseconds"},
+	{regexp.MustCompile(`(?i)minute|(^|[^a-z])mins?([^a-z]|$)`), time.Minute, "minutes"},
+	{regexp.MustCompile(`(?i)hour|(^|[^a-z])h([^a-z]|$)`), time.Hour, "hours"},
+	{regexp.MustCompile(`(?i)(^|[^a-z])days?([^a-z]|$)`), 24 * time.Hour, "days"},
+	{regexp.MustCompile(``), time.Second, "seconds"},
+}
+
+// origin works out what a column of numbers counts, and from when.
+func (t *table) origin(first, last float64) (zero time.Time, unit time.Duration) {
+	if unit, name := epochUnit(first); unit > 0 {
+		t.note("times are %s since 1970", name)
+		return time.Unix(0, 0), unit
+	}
+	// Spreadsheets count days since 1899; these are 1982 to 2064.
+	if min(first, last) > 30_000 && max(first, last) < 60_000 && math.Abs(last-first) < float64(len(t.rows)-1)/2 {
+		t.note("times are a spreadsheet's day numbers, taken as UTC")
+		return time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC), 24 * time.Hour
+	}
+	for _, elapsed := range elapsedUnits {
+		if elapsed.header.MatchString(t.header.cell(t.timeColumn)) {
+			t.note("times are %s from the start, which is taken to be a Monday", elapsed.name)
+			return nominalStart, elapsed.unit
+		}
+	}
+	panic("the last pattern matches all")
+}
+
+func (t *table) readNumberedTimes() error {
+	first, _ := timeNumber(t.timeOf(&t.rows[0]))
+	last, _ := timeNumber(t.timeOf(&t.rows[len(t.rows)-1]))
+	zero, unit := t.origin(first, last)
+	for i := range t.rows {
+		r := &t.rows[i]
+		n, ok := timeNumber(t.timeOf(r))
+		seconds := n * unit.Seconds()
+		if !ok || math.Abs(seconds) > 9e9 {
+			return t.notATime(r)
+		}
+		// Day numbers are seldom saved to better than a second.
+		precision := time.Millisecond
+		if unit > time.Hour {
+			precision = time.Second
+		}
+		r.time = zero.Add(time.Duration(seconds * float64(time.Second))).Round(precision)
+	}
+	return nil
+}
+
+// ParseTime reads a time that leaves no doubt, as a flag gives it.
+func ParseTime(s string) (time.Time, error) {
+	if t, ok := unmistakable(s, time.UTC); ok {
+		return t, nil
+	}
+	if seconds, err := strconv.ParseInt(s, 10, 64); err == nil && seconds >= 1e8 && seconds < 5e9 {
+		return time.Unix(seconds, 0), nil
+	}
+	if w, ok := parseWritten(strings.TrimSpace(s)); ok && !w.unordered && !w.undated {
+		if t, err := w.resolve("", time.UTC, time.Time{}); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%s is not a time such as 2026-03-01T12:00:00Z", quoted(s))
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/trace"
+	"github.com/bellows-autoscaler/bellows/test/harness"
+)
+
+// workbench is the bellows binary and a directory, for commands that need no cluster.
+type workbench struct{ dir, binary string }
+
+func newWorkbench(ctx context.Context) (*workbench, error) {
+	dir, err := os.MkdirTemp("", "bellows-bench-")
+	if err != nil {
+		return nil, err
+	}
+	w := &workbench{dir, filepath.Join(dir, "bellows")}
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", w.binary, harness.BellowsPackage).CombinedOutput(); err != nil {
+		w.remove()
+		return nil, fmt.Errorf("%w: %s", err, out)
+	}
+	return w, nil
+}
+
+func (w *workbench) remove() { _ = os.RemoveAll(w.dir) }
+
+func (w *workbench) write(name, content string) error {
+	return os.WriteFile(filepath.Join(w.dir, name), []byte(content), 0o600)
+}
+
+func (w *workbench) writeTrace(name string, load *trace.Trace, step int) error {
+	var table bytes.Buffer
+	table.WriteString("time,requests/s\n")
+	for second, cursor := 0, load.From(load.Start); second < load.Seconds; second += step {
+		fmt.Fprintf(&table, "%d,%.2f\n", load.Time(second).Unix(), cursor.At(second))
+	}
+	return w.write(name, table.String())
+}
+
+func (w *workbench) run(ctx context.Context, args ...string) ([]byte, error) {
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, w.binary, args...)
+	cmd.Dir, cmd.Stderr = w.dir, &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		return out, fmt.Errorf("bellows %v: %w: %s", args, err, &complaint)
+	}
+	return out, nil
+}
+
+// median times a whole command, reading its files included.
+func (w *workbench) median(ctx context.Context, runs int, args ...string) (time.Duration, error) {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		started := time.Now()
+		if _, err := w.run(ctx, args...); err != nil {
+			return 0, err
+		}
+		times[i] = time.Since(started)
+	}
+	slices.Sort(times)
+	return times[runs/2], nil
+}
+
+func benchSimulate(ctx context.Context) error {
+	w, err := newWorkbench(ctx)
+	if err != nil {
+		return err
+	}
+	defer w.remove()
+	for _, length := range []string{"14d", "140d"} {
+		load, err := trace.Shape("daily:noise=0.1,for=" + length)
+		if err == nil {
+			err = w.writeTrace(length+".csv", load, 15)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	fmt.Println("| Command | Trace | Time |\n|---|---|---|")
+	for _, c := range []struct {
+		command, flag, length string
+		runs                  int
+	}{
+		{"simulate", "--strategy=Stock", "14d", 5},
+		{"simulate", "--strategy=Stock", "140d", 5},
+		{"simulate", "--strategy=Guarded", "14d", 5},
+		{"simulate", "--strategy=Guarded", "140d", 5},
+		{"tune", "--max-unserved=1%", "14d", 1},
+	} {
+		took, err := w.median(ctx, c.runs, c.command, c.flag, "--load="+c.length+".csv", "--peak-pods=100")
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| `%s %s` | %s | %.2f s |\n", c.command, c.flag, c.length, took.Seconds())
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Prometheus is a real Prometheus server.
+type Prometheus struct {
+	*Process
+	URL string
+}
+
+// StartPrometheus runs one with the given prometheus.yml, which may be empty.
+func (c *Cluster) StartPrometheus(ctx context.Context, config string) (*Prometheus, error) {
+	path, err := Program("prometheus")
+	if err != nil {
+		return nil, err
+	}
+	ports, err := freePorts(ctx, 1)
+	if err != nil {
+		return nil, err
+	}
+	name, address := fmt.Sprint("prometheus-", ports[0]), fmt.Sprint(loopback, ":", ports[0])
+	file, err := c.writeFile(name+".yml", []byte(config))
+	if err != nil {
+		return nil, err
+	}
+	p := &Prometheus{URL: "http://" + address}
+	p.Process, err = c.Run(name, path, "--config.file="+file, "--storage.tsdb.path="+filepath.Join(c.Dir, name),
+		"--web.listen-address="+address, "--web.enable-remote-write-receiver")
+	if err != nil {
+		return nil, err
+	}
+	return p, p.waitUntilReady(ctx, func(ctx context.Context) error { return get(ctx, probeClient, p.URL+"/-/ready", time.Second) })
+}
+
+// Sample is one point of one series. The label __name__ holds its metric's name.
+type Sample struct {
+	Labels map[string]string
+	Value  float64
+	Time   time.Time
+}
+
+// Write stores samples, which must come in order of time, from call to call too.
+func (p *Prometheus) Write(ctx context.Context, samples []Sample) error {
+	for batch := range slices.Chunk(samples, 5000) {
+		var message []byte
+		for _, sample := range batch {
+			message = appendField(message, 1, sample.encode())
+		}
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+"/api/v1/write", bytes.NewReader(snappy.Encode(nil, message)))
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Content-Type", "application/x-protobuf")
+		request.Header.Set("Content-Encoding", "snappy")
+		response, err := probeClient.Do(request)
+		if err != nil {
+			return err
+		}
+		complaint, _ := io.ReadAll(response.Body)
+		if _ = response.Body.Close(); response.StatusCode >= http.StatusBadRequest {
+			return fmt.Errorf("write samples: %s: %s", response.Status, complaint)
+		}
+	}
+	return nil
+}
+
+// encode gives remote write's TimeSeries message. Its Go type comes only with
+// the whole of Prometheus.
+func (s *Sample) encode() (series []byte) {
+	for _, name := range slices.Sorted(maps.Keys(s.Labels)) {
+		series = appendField(series, 1, appendField(appendField(nil, 1, []byte(name)), 2, []byte(s.Labels[name])))
+	}
+	point := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(s.Value))
+	point = protowire.AppendVarint(protowire.AppendTag(point, 2, protowire.VarintType), uint64(s.Time.UnixMilli()))
+	return appendField(series, 2, point)
+}
+
+func appendField(message []byte, number protowire.Number, content []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, number, protowire.BytesType), content)
+}
