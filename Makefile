@@ -10,7 +10,7 @@ build: ## Build bin/bellows
 	CGO_ENABLED=0 go build -trimpath -o bin/bellows ./cmd/bellows
 
 demo: ## Watch Bellows scale a web service on a local control plane
-	@hack/programs.sh $(SANDBOX) metrics-server
+	@hack/programs.sh $(SANDBOX)
 	@go run ./test/demo
 
 # One package at a time, since several start a control plane. The differential

@@ -123,6 +123,11 @@ type AutoscalerSpec struct {
 	// giving the BusiestRevision, such as a canary, the pods that it needs.
 	// +optional
 	SizeFor SizeFor `json:"sizeFor,omitempty"`
+	// scaleDownOrder says which pods go first: by Default those that the workload's
+	// controller picks. With LeastBusyFirst, a Deployment's pods are ranked by the
+	// deciding metric just before it shrinks.
+	// +optional
+	ScaleDownOrder ScaleDownOrder `json:"scaleDownOrder,omitempty"`
 }
 
 // HPAReference names a HorizontalPodAutoscaler.
@@ -134,8 +139,15 @@ type HPAReference struct {
 }
 
 // MetricSpec is one metric and its target.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.from) || has(self.pods) || !has(self.from.scrape) && (has(self.object) || has(self.external))",message="from.scrape is for a Pods metric, and from.prometheus for a Pods, Object or External metric"
 type MetricSpec struct {
 	autoscalingv2.MetricSpec `json:",inline"`
+
+	// from says where the metric is read. If left out, that is the cluster's
+	// metrics APIs.
+	// +optional
+	From *MetricSource `json:"from,omitempty"`
 }
 
 // Strategy names a set of rules.
@@ -159,6 +171,20 @@ const (
 	SizeForAllPods         SizeFor = "AllPods"
 	SizeForBusiestRevision SizeFor = "BusiestRevision"
 )
+
+// ScaleDownOrder says which pods are removed first.
+//
+// +kubebuilder:validation:Enum=Default;LeastBusyFirst
+type ScaleDownOrder string
+
+// The values of scaleDownOrder.
+const (
+	ScaleDownDefault        ScaleDownOrder = "Default"
+	ScaleDownLeastBusyFirst ScaleDownOrder = "LeastBusyFirst"
+)
+
+// DeletionCostAnnotation repeats a pod's deletion cost if Bellows set it.
+const DeletionCostAnnotation = GroupName + "/deletion-cost"
 
 // Startup holds the guards against taking a pod's start-up work for load.
 type Startup struct {

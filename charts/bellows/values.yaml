@@ -34,11 +34,37 @@ metricsAPIs:
   custom: true
   external: true
 
+# Read CPU and memory from the kubelets, so that metrics-server is not needed.
+kubelets:
+  enabled: false
+  # The authority that signs their certificates, in PEM form, if not the cluster's.
+  ca: ""
+  # Do without verification. An impostor could then take Bellows's token.
+  insecureTLS: false
+
+scrape:
+  # Also scrape pods on the host's network. Their owners can then have Bellows
+  # fetch any port of their nodes.
+  hostNetwork: false
+
+prometheus:
+  # The servers that from.prometheus may name. A grant to a namespace opens all
+  # of that server's data to it. docs/sources.md has every field.
+  servers: []
+  # - name: main
+  #   url: http://prometheus.monitoring:9090
+  #   namespaces: [shop]
+  # Secrets with their credentials. A key's file is ../secrets/SECRET/KEY.
+  secrets: []
+
 rbac:
   # Lets the built-in view, edit and admin roles see and edit Autoscalers.
   aggregate: true
   # Lets Bellows scale any kind with a scale subresource, not only built-in ones.
   customKinds: true
+  # Lets Bellows annotate pods, for scaleDownOrder: LeastBusyFirst. Kubernetes has
+  # no narrower right for that than to patch pods.
+  rankPods: false
 
 # More flags for `bellows run`, such as --horizontal-pod-autoscaler-sync-period=5s.
 extraArgs: []

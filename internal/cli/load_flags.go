@@ -40,10 +40,11 @@ func (f *loadFlags) bind(cmd *cobra.Command) {
 	flags.StringVar(&f.source, "load", "", "a `file` of load, - for standard input, or a shape: "+strings.Join(trace.ShapeNames(), ", "))
 	flags.StringVar(&f.column, "column", "", "the series that is the load: its `name`, a part of that, or its number")
 	flags.BoolVar(&f.sum, "sum", false, "add up all series, or all that --column matches")
-	bindParsed(flags, &f.factor, "load-factor", "number", "1", "multiply the load", positive)
+	bindParsed(flags, &f.factor, "load-factor", "number", "1", "multiply the load, and the series of --metric", positive)
 	flags.StringArrayVar(&f.mappings, "metric", nil, "have a metric read a total of its own: `NAME=COLUMN`, or with --prometheus NAME=QUERY; may be repeated")
 	bindOptionalChoice(cmd, &o.Values, "values", "whether values are rates, counts per interval, or a running total", trace.Rate, trace.Count, trace.Counter)
-	bindOptionalChoice(cmd, &o.DateOrder, "date-order", "how to read 01/02/2026", trace.DayFirst, trace.MonthFirst)
+	bindParsed(flags, &o.Interval, "interval", "duration", "", "the time that each count covers (default: the time between two points)", span(trace.MaxSpan))
+	bindOptionalChoice(cmd, &o.DateOrder, "date-order", "how to read 01/02/2026", trace.DayFirst, trace.MonthFirst, trace.YearFirst)
 	bindOptionalChoice(cmd, &o.Decimal, "decimal", "how to read 1,234", trace.DecimalPoint, trace.DecimalComma)
 	flags.StringVar(&o.TimeColumn, "time-column", "", "the column of times: its `name` or number")
 	bindParsed(flags, &o.Zone, "time-zone", "zone", "", "the zone of times that name none, such as Europe/Berlin (default: UTC)", time.LoadLocation)
@@ -108,7 +109,8 @@ func (f *loadFlags) read(cmd *cobra.Command, s *scenario.Scenario) error {
 		if s.Model.Columns[name], err = level(series); err != nil {
 			return usagef("--metric %s: %w", name, err)
 		}
-		s.Note("%s reads %s", name, s.Model.Columns[name].Name)
+		s.Model.Columns[name] = s.Model.Columns[name].Times(f.factor)
+		s.Note("%s reads %s as a level, whatever --values says", name, s.Model.Columns[name].Name)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,6 +22,7 @@ import (
 type runCommand struct {
 	cluster  clusterFlags
 	daemon   daemonFlags
+	sources  sourceFlags
 	options  controller.Options
 	election election.Options
 }
@@ -61,7 +63,7 @@ controller off first, by starting kube-controller-manager with
 	flags.DurationVar(&o.Defaults.MinSyncPeriod, "min-sync-period", o.Defaults.MinSyncPeriod, "floor under an Autoscaler's own syncPeriod")
 	flags.DurationVar(&o.ShadowGrace, "shadow-grace", time.Minute, "how long a difference from the stock controller is put down to timing")
 	flags.DurationVar(&o.StockQuietTime, "stock-quiet-time", 5*time.Minute, "how long to leave HPAs alone after the stock controller wrote to one")
-	flags.DurationVar(&o.MetricsTimeout, "metrics-timeout", 10*time.Second, "deadline of one request for a metric")
+	r.sources.bind(cmd, o)
 	flags.IntVar(&o.ScaleConcurrency, "concurrent-horizontal-pod-autoscaler-syncs", 5, "scale requests in flight at once, not counting slow ones")
 	flags.Float64Var(&o.RefreshQPS, "kube-api-qps", 20, "writes a second for statuses that only freshen figures, and for events; scaling is never held to it")
 	flags.IntVar(&o.RefreshBurst, "kube-api-burst", 30, "such writes allowed in a burst")
@@ -83,8 +85,6 @@ func (r *runCommand) validate() error {
 		return usagef("--shadow-grace must be 0s or more")
 	case o.StockQuietTime <= 0:
 		return usagef("--stock-quiet-time must be above zero")
-	case o.MetricsTimeout <= 0:
-		return usagef("--metrics-timeout must be above zero")
 	case o.ScaleConcurrency < 1:
 		return usagef("--concurrent-horizontal-pod-autoscaler-syncs must be at least 1")
 	case !(o.RefreshQPS > 0):
@@ -95,7 +95,7 @@ func (r *runCommand) validate() error {
 	if err := r.election.Validate(); err != nil {
 		return usageError{err}
 	}
-	return validateDefaults(&o.Defaults)
+	return cmp.Or(validateDefaults(&o.Defaults), r.sources.complete(o))
 }
 
 // checkAccess settles what this process will do, and that it may.
@@ -166,7 +166,10 @@ func (r *runCommand) run(cmd *cobra.Command) error {
 	}
 
 	registry := newRegistry()
-	c := controller.New(cluster, r.options, log, registry)
+	c, err := controller.New(cluster, r.options, log, registry)
+	if err != nil {
+		return err
+	}
 	if err := r.daemon.serve(ctx, registry, c.Healthy, c.Ready); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/inspect"
+	"github.com/bellows-autoscaler/bellows/internal/manifest"
 	"github.com/bellows-autoscaler/bellows/internal/scenario"
 	"github.com/bellows-autoscaler/bellows/internal/trace"
 )
@@ -25,6 +26,7 @@ type scenarioFlags struct {
 	files   fileFlags
 	load    loadFlags
 	price   float64
+	read    []*manifest.File
 }
 
 func (f *scenarioFlags) bind(cmd *cobra.Command) {
@@ -96,6 +98,8 @@ func (f *scenarioFlags) validate(cmd *cobra.Command) error {
 	switch history := f.load.isHistory(); {
 	case f.Model.MaxWait > 0 && !f.Model.Queue:
 		return usagef("--max-wait goes with --queue")
+	case f.CPULimit > 0 && f.CPURequest > f.CPULimit:
+		return usagef("--cpu-request is above --cpu-limit, which no pod's can be")
 	case f.Model.StartupCPUFor > 0 && f.Model.StartupCPU == 0:
 		return usagef("--startup-cpu-for goes with --startup-cpu")
 	case history && (f.Model.PodCapacity > 0 || f.PeakPods > 0):
@@ -124,6 +128,7 @@ func (f *scenarioFlags) readManifests(cmd *cobra.Command, args []string) (err er
 		if files, err = f.files.load(cmd, nil); err != nil {
 			return err
 		}
+		f.read = files
 	case name.name != "":
 		return f.readCluster(cmd, name)
 	case f.load.isHistory():
@@ -169,12 +174,7 @@ func (f *scenarioFlags) readCluster(cmd *cobra.Command, name objectName) error {
 	return err
 }
 
-// protectInputs refuses outputs that would overwrite one.
-func (f *scenarioFlags) protectInputs(outputs ...string) error {
-	for _, output := range outputs {
-		if slices.ContainsFunc(append([]string{f.load.source}, f.files.paths...), func(input string) bool { return sameFile(input, output) }) {
-			return usagef("%s is an input, and would be overwritten: choose another file", output)
-		}
-	}
-	return nil
+// isInput reports whether build has read a file.
+func (f *scenarioFlags) isInput(path string) bool {
+	return sameFile(path, f.load.source) || sameFile(path, f.load.httpConfig) || slices.ContainsFunc(f.read, func(file *manifest.File) bool { return sameFile(path, file.Name()) })
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -43,8 +44,8 @@ docs/simulation.md states the model and its limits.`,
 
 func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	f := &s.scenario
-	if err := f.protectInputs(s.page, s.timeline); err != nil {
-		return err
+	if s.page != "" && filepath.Clean(s.page) == filepath.Clean(s.timeline) {
+		return usagef("--report and --timeline need a file each")
 	}
 	if len(args) == 0 && len(f.files.paths) == 0 && len(f.Strategies) == 0 {
 		f.Strategies = strategies
@@ -52,6 +53,11 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	built, err := f.build(cmd, args)
 	if err != nil {
 		return err
+	}
+	for _, output := range []string{s.page, s.timeline} {
+		if f.isInput(output) {
+			return usagef("%s is an input, and would be overwritten: choose another file", output)
+		}
 	}
 	r, err := report.New(cmd.Context(), built, report.Options{Price: f.price, Timelines: s.output == "text" || s.page != "" || s.timeline != ""})
 	if err != nil {

@@ -38,20 +38,19 @@ The exit status is 1 if the budget cannot be met, or did not hold.`,
 	bindParsed(flags, &t.options.Holdout, "holdout", "percent", "30%", "the share of the load, at its end, that is kept for checking", percentage(0.05, 0.9))
 	bindParsed(flags, &t.options.LowestMinimum, "lowest-minimum", "number", "", "the lowest minReplicas to try (default: 2, or the manifest's if lower)", optional(replicas))
 	bindChoice(cmd, &t.output, "output", "o", "the format of the results", "text", "json")
-	flags.StringVar(&t.save, "save", "", "also write the tuned manifest to a `file`, if it meets the budget")
+	flags.StringVar(&t.save, "save", "", "also write the tuned manifest to a `file`, if the budget held")
 	t.scenario.bind(cmd)
 	return cmd
 }
 
 func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 	f, out := &t.scenario, terminal.New(cmd.OutOrStdout())
-	if sameFile(t.save, f.load.source) {
-		return usagef("--save would overwrite the load: choose another file")
-	}
 	s, err := f.build(cmd, args)
 	switch {
 	case err != nil:
 		return err
+	case !sameFile(t.save, s.Manifests[0].Source.File.Name()) && f.isInput(t.save):
+		return usagef("--save would overwrite %s, which is not the manifest being tuned: choose another file", t.save)
 	case len(s.Subjects) > 1:
 		return usagef("tune takes one autoscaler under one strategy: give its NAME, or fewer files")
 	case s.Model.Queue && s.Model.MaxWait == 0:
@@ -86,7 +85,7 @@ func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 	} else {
 		report.PrintTuning(out, result, f.price)
 	}
-	if err == nil && result.Met {
+	if err == nil && result.Held {
 		err = writeFile("--save", t.save, func() ([]byte, error) { return s.Manifests[0].Source.File.Encode(result.Manifest) })
 	}
 	if err == nil && !result.Held {

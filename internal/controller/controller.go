@@ -19,7 +19,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/objects"
-	"github.com/bellows-autoscaler/bellows/internal/source/metricsapi"
 	"github.com/bellows-autoscaler/bellows/internal/status"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
@@ -31,7 +30,7 @@ type Controller struct {
 	cluster          *kube.Cluster
 	workloads        *workload.Cache
 	scaler           *workload.Scaler
-	metrics          *metricsapi.Reader
+	sources          *sources
 	hpas             *kube.Mirror[record]
 	autoscalers      *kube.Mirror[record]
 	autoscalerClient *objects.Client
@@ -47,7 +46,7 @@ type Controller struct {
 }
 
 // New returns a controller and registers its Prometheus metrics.
-func New(cluster *kube.Cluster, options Options, log *slog.Logger, registry prometheus.Registerer) *Controller {
+func New(cluster *kube.Cluster, options Options, log *slog.Logger, registry prometheus.Registerer) (*Controller, error) {
 	c := &Controller{
 		options:          options,
 		log:              log,
@@ -60,11 +59,10 @@ func New(cluster *kube.Cluster, options Options, log *slog.Logger, registry prom
 	c.workloads = workload.NewCache(cluster.Client, options.Namespace, c.rescaled)
 	c.stock = &stockWatch{quietTime: options.StockQuietTime, log: log}
 	c.telemetry = newTelemetry(c, registry)
-	c.metrics = metricsapi.NewReader(cluster, metricsapi.Options{
-		Timeout:   options.MetricsTimeout,
-		CountPods: c.workloads.Pods.Count,
-		Observe:   c.telemetry.sourceAnswered,
-	})
+	var err error
+	if c.sources, err = newSources(c); err != nil {
+		return nil, err
+	}
 
 	hpas := cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(options.Namespace)
 	c.hpas = kube.NewMirror("horizontalpodautoscalers", hpas, &autoscalingv2.HorizontalPodAutoscaler{}, c.hpaRecord)
@@ -74,7 +72,10 @@ func New(cluster *kube.Cluster, options Options, log *slog.Logger, registry prom
 	if options.Autoscalers {
 		c.feeds = append(c.feeds, &whenInstalled{Feed: c.autoscalers, cluster: cluster})
 	}
-	return c
+	if c.sources.kubelets != nil {
+		c.feeds = append(c.feeds, c.sources.kubelets.Nodes)
+	}
+	return c, nil
 }
 
 // Watch keeps the caches current until ctx ends. A standby runs it too.

@@ -29,6 +29,7 @@ type evaluation struct {
 	// seen is the last observation, whose readings a second attempt reuses.
 	seen         decide.Observation
 	seenSelector string
+	pods         []*workload.Pod
 	readTime     time.Duration
 	result       status.Result
 }

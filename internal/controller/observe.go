@@ -24,20 +24,38 @@ func (e *evaluation) observe(scale *workload.Scale) {
 		return
 	}
 
-	var pods []*workload.Pod
-	if pods, obs.SelectorFault = e.selectPods(scale); obs.SelectorFault != nil {
+	if e.pods, obs.SelectorFault = e.selectPods(scale); obs.SelectorFault != nil {
 		return
 	}
-	obs.Pods, e.seenSelector = workload.ForEngine(pods), scale.Selector
+	obs.Pods, e.seenSelector = workload.ForEngine(e.pods), scale.Selector
 	started := time.Now()
-	obs.Readings = source.ReadAll(e.term.ctx, e.term.metrics, plan.Metrics, plan.Queries, &source.Subject{
-		Namespace: e.key.namespace,
-		Selector:  scale.Selector,
-		Pods:      obs.Pods,
-		Round:     e.round.due,
-		Scheduled: e.round.scheduled,
+	obs.Readings = source.ReadAll(e.term.ctx, e.term.sources, plan.Metrics, plan.Queries, &source.Subject{
+		Namespace:  e.key.namespace,
+		Autoscaler: e.key.short(),
+		Period:     plan.SyncPeriod,
+		Selector:   scale.Selector,
+		Pods:       obs.Pods,
+		Places:     e.places(scale),
+		Round:      e.round.due,
+		Scheduled:  e.round.scheduled,
 	})
 	e.readTime = time.Since(started)
+}
+
+// places leaves out other workloads' pods if they would be scraped, even under a
+// strategy that counts them.
+func (e *evaluation) places(scale *workload.Scale) []*source.Place {
+	var foreign map[string]string
+	if slices.ContainsFunc(e.from.plan.Queries, func(q source.Query) bool { return q.Scrape != nil }) {
+		foreign = workload.Trace(e.term.workloads, e.target, scale.UID, e.pods).Foreign
+	}
+	places := make([]*source.Place, len(e.pods))
+	for i, pod := range e.pods {
+		if foreign[pod.Owner] == "" {
+			places[i] = &pod.Place
+		}
+	}
+	return places
 }
 
 func (e *evaluation) selectPods(scale *workload.Scale) ([]*workload.Pod, *decide.SelectorFault) {

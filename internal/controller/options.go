@@ -6,6 +6,9 @@ import (
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/source/kubelet"
+	"github.com/bellows-autoscaler/bellows/internal/source/prometheus"
+	"github.com/bellows-autoscaler/bellows/internal/source/scrape"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
 
@@ -19,6 +22,15 @@ const (
 	HPAManage HPAMode = "manage"
 )
 
+// ResourceSource says where CPU and memory are read.
+type ResourceSource string
+
+// The values of --resource-metrics.
+const (
+	FromAPI      ResourceSource = "api"
+	FromKubelets ResourceSource = "kubelet"
+)
+
 // Options configure a Controller.
 type Options struct {
 	// Namespace limits the controller to one namespace, unless it is empty.
@@ -29,7 +41,11 @@ type Options struct {
 	Autoscalers bool
 	Defaults    policy.Defaults
 	// MetricsTimeout is the deadline of one request for a metric.
-	MetricsTimeout time.Duration
+	MetricsTimeout    time.Duration
+	ResourceMetrics   ResourceSource
+	Kubelet           kubelet.Options
+	Scrape            scrape.Options
+	PrometheusServers prometheus.Servers
 	// ScaleConcurrency is how many prompt scale requests may be in flight.
 	ScaleConcurrency int
 	// RefreshQPS and RefreshBurst are the budget for status writes that only
@@ -62,6 +78,9 @@ func (o *Options) Permissions() []kube.Permission {
 	if o.Writes() {
 		add("apps", "deployments/scale", "get", "update")
 		add("", "events", "create", "patch")
+	}
+	if o.ResourceMetrics == FromKubelets {
+		needed = append(needed, kubelet.Permissions()...)
 	}
 	if o.Autoscalers {
 		needed = append(needed, o.AutoscalerPermissions()...)

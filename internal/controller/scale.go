@@ -68,6 +68,7 @@ func (e *evaluation) write(scale *workload.Scale) error {
 		}
 		r.Asleep = true
 	}
+	r.RankErr = e.spareBusyPods(scale)
 	_, err := e.requestScale(func(ctx context.Context) (*workload.Scale, error) {
 		if rivals, _ := e.neighbours(); !e.follows(e.from.setup) || len(rivals) > len(e.rivals) {
 			return nil, errSuperseded

@@ -39,7 +39,7 @@ func (s *schedule) cancel() bool { return s.timer == nil || s.timer.Stop() }
 // phase places the object within a span. Those that can share a request get
 // the same place, and all others are spread out.
 func (o *object) phase(span time.Duration) time.Duration {
-	cohort := o.term.metrics.Cohort(o.key.namespace, o.setup.plan.Queries)
+	cohort := o.term.sources.cohort(o.key.namespace, o.setup.plan.Queries)
 	if cohort == "" {
 		cohort = o.key.String()
 	}

@@ -77,7 +77,7 @@ func (o *object) replan() bool {
 	}
 	o.setup = &setup{in, policy.New(&v1alpha1.Autoscaler{ObjectMeta: o.record.ObjectMeta, Spec: in.Spec}, o.term.options.Defaults)}
 	previous := o.unsubscribe
-	o.unsubscribe = o.term.metrics.Subscribe(o.key.namespace, o.setup.plan.Queries)
+	o.unsubscribe = o.term.sources.subscribe(o.key.namespace, o.setup.plan.Queries)
 	previous()
 	return true
 }

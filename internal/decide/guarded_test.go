@@ -230,3 +230,13 @@ func TestThresholdsAreWhereTheProposalChanges(t *testing.T) {
 		}
 	})
 }
+
+func TestAReadingInDoubtCanOnlyGrowTheCount(t *testing.T) {
+	for reading, want := range map[int64]int32{2: 4, 6: 6} {
+		p, obs := plain(external(AverageValue, 1)), total(observe(4), reading)
+		p.Down.Window, obs.Readings[0].Doubt = 0, "a shard did not answer"
+		if d, _ := Decide(p, State{}, obs, noon); d.Desired != want {
+			t.Errorf("a reading of %d gives %d, want %d", reading, d.Desired, want)
+		}
+	}
+}

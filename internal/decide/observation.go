@@ -54,6 +54,10 @@ type Reading struct {
 	// APIMissing and APIDown say that it is the whole API that fails.
 	APIMissing bool `json:"apiMissing,omitempty"`
 	APIDown    bool `json:"apiDown,omitempty"`
+	// Doubt says why the values may be too low. They can then argue only for growth.
+	Doubt string `json:"doubt,omitempty"`
+	// Note is what else the source has to tell, such as why some samples are missing.
+	Note string `json:"note,omitempty"`
 	// Total is the value of an Object or External metric, and Time when its
 	// oldest part was taken, if the source says.
 	Total int64     `json:"total,omitempty"`

@@ -6,10 +6,12 @@ import "time"
 type Proposal struct {
 	Metric Metric `json:"metric"`
 	// Failure is set when the metric asks for nothing, unless it is Partial: then
-	// it was computed from part of each pod, which can argue only for growth.
+	// it was computed from incomplete figures, which can argue only for growth.
 	Failure      *Failure  `json:"failure,omitempty"`
 	Partial      bool      `json:"partial,omitempty"`
 	FailingSince time.Time `json:"failingSince,omitzero"`
+	// Note is the source's.
+	Note string `json:"note,omitempty"`
 
 	Replicas int32 `json:"replicas"`
 	Basis    Basis `json:"basis,omitempty"`
@@ -131,6 +133,7 @@ type Cause string
 const (
 	InvalidMetric Cause = "InvalidMetric"
 	SourceFailed  Cause = "SourceFailed"
+	InDoubt       Cause = "InDoubt"
 	StaleReading  Cause = "StaleReading"
 	NoPods        Cause = "NoPods"
 	NoSamples     Cause = "NoSamples"

@@ -26,11 +26,14 @@ func (e *evaluation) proposeAll() {
 	e.state.Metrics = make([]MetricState, len(e.policy.Metrics))
 	for i, m := range e.policy.Metrics {
 		w := working{Proposal: &e.decision.Proposals[i], reading: &e.obs.Readings[i], memory: &e.state.Metrics[i]}
-		w.Metric, w.memory.Key = m, m.Key()
+		w.Metric, w.Note, w.memory.Key = m, w.reading.Note, m.Key()
 		if i < len(remembered) && remembered[i].Key == w.memory.Key {
 			*w.memory = remembered[i]
 		}
-		if w.Failure = e.propose(&w); w.Failure == nil || w.Partial {
+		if w.Failure = e.propose(&w); w.Failure == nil && w.reading.Doubt != "" {
+			w.Failure, w.Partial = &Failure{Cause: InDoubt, Detail: w.reading.Doubt}, true
+		}
+		if w.Failure == nil || w.Partial {
 			for _, adjust := range e.rules.adjustments {
 				adjust(e, &w)
 			}

@@ -21,7 +21,7 @@ var decisionRules = []*Rule{
 	{
 		Name: "metrics-api-missing", Severity: Error, Where: InCluster, check: checkAPIMissing,
 		Cause: "The cluster does not serve the metrics API that a metric needs.",
-		Fix:   "Install metrics-server for CPU and memory, or an adapter for the other types.",
+		Fix:   "Install metrics-server for CPU and memory, or an adapter for the other types; or have Bellows [read them itself](sources.md).",
 	},
 	{
 		Name: "metrics-api-unavailable", Severity: Error, Where: InCluster, check: checkAPIDown,
@@ -32,6 +32,11 @@ var decisionRules = []*Rule{
 		Name: "metric-failing", Severity: Error, Where: InCluster, check: checkFailing,
 		Cause: "A metric cannot be computed. Until it can, the count may grow on the others but never shrinks.",
 		Fix:   "Mend or remove the metric. An Autoscaler's `fallback` sets a count for such times.",
+	},
+	{
+		Name: "missing-samples", Severity: Warning, Where: InCluster, check: checkMissingSamples,
+		Cause: "Some Ready pods cannot be scraped. They count as busy when shrinking, and as idle when growing.",
+		Fix:   "Mend what the finding names, such as a NetworkPolicy that keeps Bellows out.",
 	},
 	{
 		Name: "stale-samples", Severity: Warning, Where: InCluster, check: checkStale,
@@ -283,14 +288,25 @@ func remarkRule(topic narrate.Topic, fix string) func(*subject) {
 	}
 }
 
-func checkUnresponsive(s *subject) {
-	const fix = "Use type: AverageValue for a total, or another metric."
-	if len(s.Status.Decisions) > 0 {
-		for _, remark := range s.Status.Decisions[0].Remarks {
-			if remark.Reason == string(narrate.UnresponsiveMetric) {
+// reportRecorded repeats the remarks on a topic that only the controller can make.
+func (s *subject) reportRecorded(topic narrate.Topic, fix string) {
+	for _, latest := range s.Status.Decisions[:min(len(s.Status.Decisions), 1)] {
+		for _, remark := range latest.Remarks {
+			if remark.Reason == string(topic) {
 				s.report("spec.metrics", remark.Message, fix)
 			}
 		}
+	}
+}
+
+func checkMissingSamples(s *subject) {
+	s.reportRecorded(narrate.MissingSamples, "Check those pods, and that no NetworkPolicy keeps Bellows from them.")
+}
+
+func checkUnresponsive(s *subject) {
+	const fix = "Use type: AverageValue for a total, or another metric."
+	if len(s.Status.Decisions) > 0 {
+		s.reportRecorded(narrate.UnresponsiveMetric, fix)
 		return
 	}
 	if p := s.wanted(); p != nil && p.Metric.TargetType == decide.Value && s.current() == s.plan.Max && p.Replicas > s.current() && s.plan.Max >= 2*max(s.plan.Min, 1) {

@@ -19,7 +19,7 @@ import (
 
 var unusableSetting = &Rule{
 	Name: "unusable-setting", Severity: Error, check: checkSettings,
-	Cause: "The API server accepts it, but it can never work: a metric's selector, a schedule's cron line or time zone, a hold, or a name in `fallback.metrics` or in the ignore annotation.",
+	Cause: "The API server accepts it, but it can never work: a metric's selector or series, a schedule's cron line or time zone, a hold, or a name in `fallback.metrics` or in the ignore annotation.",
 	Fix:   "Correct it, as the finding says.",
 }
 
@@ -80,7 +80,7 @@ func checkSettings(s *subject) {
 	}
 	for i, m := range s.plan.Metrics {
 		// The API server turns away the others, and validation has said so.
-		if m.Invalid != "" && (s.live != nil || strings.Contains(m.Invalid, "selector") || s.Spec.Metrics[i].Object != nil && m.Name != "") {
+		if m.Invalid != "" && (s.live != nil || strings.Contains(m.Invalid, "selector") || strings.HasPrefix(m.Invalid, "from.scrape.") || s.Spec.Metrics[i].Object != nil && m.Name != "") {
 			s.report(metricPath(i), narrate.MetricName(&m)+" can never be computed: "+m.Invalid, "Correct the metric.")
 		}
 	}

@@ -45,6 +45,10 @@ func TestRulesOnFiles(t *testing.T) {
 	sleepy := func(up string) string {
 		return hpa("web", "minReplicas: 0, behavior: {scaleUp: {"+up+"}}, "+queue("q", "type: AverageValue, averageValue: 1"))
 	}
+	scraping := func(fields string) string {
+		content := hpa("web", metric("type: Pods, pods: {metric: {name: a}, target: {type: AverageValue, averageValue: 1}}, from: {scrape: {"+fields+"}}"))
+		return strings.Replace(content, "autoscaling/v2, kind: HorizontalPodAutoscaler", "autoscaling.bellows.dev/v1alpha1, kind: Autoscaler", 1)
+	}
 	const percent = "{type: Percent, value: 50, periodSeconds: 15}"
 	provoked := map[string]bool{}
 	for _, c := range []struct{ want, content string }{
@@ -79,6 +83,9 @@ func TestRulesOnFiles(t *testing.T) {
 		{"warning missing-request", sidecar("memory: 1Gi")},
 		{"", resources("limits: {cpu: 1}")},
 		{"warning missing-container", hpa("web", metric("type: ContainerResource, containerResource: {name: cpu, container: ap, target: {type: Utilization, averageUtilization: 50}}")) + deployment("web", "", "", "")},
+		{"warning missing-port", scraping("port: metrics") + deployment("web", "", "", "ports: [{name: http, containerPort: 80}]")},
+		{"", scraping("port: metrics") + deployment("web", "", "", "ports: [{name: metrics, containerPort: 80}]")},
+		{"error unusable-setting", scraping("port: 80, series: ['rate(a[1m])']")},
 		{"warning sidecar-dilutes", sidecar("cpu: 100m")},
 		{"", sidecar("cpu: 10m")},
 		{"", web + strings.Replace(deployment("web", "", "", ""), "containers: [", "containers: [{name: proxy, resources: {requests: {cpu: 5m}}}, ", 1)},

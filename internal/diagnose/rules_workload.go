@@ -12,6 +12,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/narrate"
 	"github.com/bellows-autoscaler/bellows/internal/quantity"
+	"github.com/bellows-autoscaler/bellows/internal/source"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
@@ -27,6 +28,11 @@ var workloadRules = []*Rule{
 		Name: "missing-container", Severity: Error, check: checkContainers,
 		Cause: "A ContainerResource metric names a container that the pods do not have. From a template this is a warning, since it may be injected.",
 		Fix:   "Correct the name.",
+	},
+	{
+		Name: "missing-port", Severity: Error, check: checkScrapePort,
+		Cause: "`from.scrape.port` is a name that no container gives to a port.",
+		Fix:   "Name the port in the workload, or give its number.",
 	},
 	{
 		Name: "sidecar-dilutes", Severity: Warning, check: checkDilution,
@@ -136,6 +142,22 @@ func checkContainers(s *subject) {
 				names = append(names, c.Name)
 			}
 			s.reportAs(s.certainty(), path, fmt.Sprintf("%s has no container named %s", s.Target(), m.Container), "Name one of "+text.Few(names)+".")
+		}
+	}
+}
+
+func checkScrapePort(s *subject) {
+	// A running pod may have a sidecar that the template lacks; then the controller tells.
+	if s.workload == nil || s.workload.template == nil || s.workload.fromPods {
+		return
+	}
+	ports := workload.NamedPorts(&s.workload.template.Spec)
+	for i, q := range s.plan.Queries {
+		if q.Scrape == nil {
+			continue
+		}
+		if name := q.Scrape.Page.Port.StrVal; name != "" && !slices.ContainsFunc(ports, func(p source.Port) bool { return p.Name == name }) {
+			s.reportAs(s.certainty(), metricPath(i)+".from.scrape.port", fmt.Sprintf("%s has no port named %s", s.Target(), name), "Give a container's port that name, or write its number.")
 		}
 	}
 }

@@ -32,10 +32,14 @@ type Gate struct {
 }
 
 // New returns a gate that lets in the given number of prompt requests at once.
-func New(promptPlaces int) *Gate {
+// It is for requests to the API server.
+func New(promptPlaces int) *Gate { return Sized(promptPlaces, slowPlaces) }
+
+// Sized is New with a slow lane of any size.
+func Sized(promptPlaces, slowPlaces int) *Gate {
 	return &Gate{
 		prompt:  semaphore.NewWeighted(int64(promptPlaces)),
-		slow:    slowLane{all: semaphore.NewWeighted(slowPlaces), shares: map[string]*share{}},
+		slow:    slowLane{all: semaphore.NewWeighted(int64(slowPlaces)), perTenant: int64(slowPlaces / tenantsToFill), shares: map[string]*share{}},
 		wasSlow: lru.New(rememberedKeys),
 	}
 }

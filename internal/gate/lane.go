@@ -11,13 +11,14 @@ const (
 	// slowPlaces stays well below the seats that the API server's priority and
 	// fairness gives one client, so that hung requests cannot use them all.
 	slowPlaces = 48
-	// tenantPlaces keeps one tenant's hung requests from filling the slow lane.
-	tenantPlaces = slowPlaces / 3
+	// tenantsToFill keeps one tenant's hung requests from filling the slow lane.
+	tenantsToFill = 3
 )
 
 // slowLane has places for all, and a smaller share for each tenant.
 type slowLane struct {
-	all *semaphore.Weighted
+	all       *semaphore.Weighted
+	perTenant int64
 
 	mu     sync.Mutex
 	shares map[string]*share
@@ -34,7 +35,7 @@ func (l *slowLane) use(tenant string, users int) *semaphore.Weighted {
 	defer l.mu.Unlock()
 	s := l.shares[tenant]
 	if s == nil {
-		s = &share{places: semaphore.NewWeighted(tenantPlaces)}
+		s = &share{places: semaphore.NewWeighted(l.perTenant)}
 		l.shares[tenant] = s
 	}
 	if s.users += users; s.users == 0 {

@@ -51,6 +51,23 @@ func figure(s *status.Status, i int) (milli, percent int64, known bool) {
 	return milli, int64(ptr.Deref(current.AverageUtilization, 0)), milli > math.MinInt64
 }
 
+// readingOfController is readingFromStatus with the controller's own account of
+// what went wrong, which an Autoscaler's status has for each metric.
+func readingOfController(m *decide.Metric, i int, s *status.Status, obs *decide.Observation, now time.Time) decide.Reading {
+	reading := readingFromStatus(m, i, s, obs, now)
+	if reading.Denied {
+		reading.Error = "the controller has not reported on it yet"
+	}
+	if len(s.Decisions) == 0 || i >= len(s.Decisions[0].Metrics) {
+		return reading
+	}
+	if told := &s.Decisions[0].Metrics[i]; told.Replicas == nil {
+		_, cause, _ := strings.Cut(told.Message, ": ")
+		return decide.Reading{Error: text.Line(cause, 400)}
+	}
+	return reading
+}
+
 func readingFromStatus(m *decide.Metric, i int, s *status.Status, obs *decide.Observation, now time.Time) decide.Reading {
 	milli, percent, known := figure(s, i)
 	switch active := status.Find(s, autoscalingv2.ScalingActive); {

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -41,7 +42,7 @@ func (s *Snapshot) Observe(ctx context.Context, autoscalers []*Autoscaler, defau
 	o := &observer{Snapshot: s, scaler: workload.NewScaler(s.cluster), defaults: defaults, shared: len(autoscalers) > 1}
 	o.metrics = metricsapi.NewReader(s.cluster, metricsapi.Options{Timeout: metricsTimeout, CountPods: s.Pods.Count, OneRound: true, AllNamespaces: s.namespace == ""})
 	for _, a := range s.Autoscalers {
-		o.metrics.Subscribe(a.Namespace, policy.New(&a.Autoscaler, defaults).Queries)
+		o.metrics.Subscribe(a.Namespace, slices.DeleteFunc(policy.New(&a.Autoscaler, defaults).Queries, func(q source.Query) bool { return q.Direct() }))
 		if scale := s.Scale(a.Target()); scale != nil && a.IsHPA() {
 			if selector, err := labels.Parse(scale.Selector); err == nil {
 				o.claims.Set(a.Namespace, a.Ref(), selector)
@@ -135,16 +136,31 @@ func (o *observer) read(ctx context.Context, a *Autoscaler, plan *policy.Plan, s
 	if v.Imagined {
 		subject.Pods = nil
 	}
-	obs.Readings = source.ReadAll(ctx, o.metrics, plan.Metrics, plan.Queries, subject)
-	for i := range obs.Readings {
-		m, denied := &plan.Metrics[i], obs.Readings[i].Denied
-		if !denied && (!v.Imagined || !m.Source.PerPod()) {
-			continue
+	obs.Readings = source.ReadAll(ctx, apisOnly{o.metrics}, plan.Metrics, plan.Queries, subject)
+	for i, reading := range obs.Readings {
+		m := &plan.Metrics[i]
+		_, _, hasFigure := figure(&a.Status, i)
+		switch {
+		case plan.Queries[i].Direct(), reading.APIMissing && m.IsResource(m.Name) && hasFigure && !failing(a):
+			// The second is a controller that reads the kubelets.
+			obs.Readings[i] = readingOfController(m, i, &a.Status, obs, o.Time)
+			v.assume("only the controller reads %s, so the figure is the last one in the status", m.Name)
+		case reading.Denied, v.Imagined && m.Source.PerPod():
+			if reading.Denied {
+				o.markUnread(string(m.Source) + " metrics")
+			}
+			obs.Readings[i] = readingFromStatus(m, i, &a.Status, obs, o.Time)
+			v.assume("you may not read %s, so the figure is the last one in the status", m.Name)
 		}
-		if denied {
-			o.markUnread(string(m.Source) + " metrics")
-		}
-		obs.Readings[i] = readingFromStatus(m, i, &a.Status, obs, o.Time)
-		v.assume("you may not read %s, so the figure is the last one in the status", m.Name)
 	}
+}
+
+// apisOnly reads nothing that is the controller's to read.
+type apisOnly struct{ source.Reader }
+
+func (r apisOnly) Read(ctx context.Context, q *source.Query, subject *source.Subject) decide.Reading {
+	if q.Direct() {
+		return decide.Reading{}
+	}
+	return r.Reader.Read(ctx, q, subject)
 }

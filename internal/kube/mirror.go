@@ -124,7 +124,7 @@ func (m *Mirror[T]) Health() error {
 
 // Get returns the copy of an object, or nil.
 func (m *Mirror[T]) Get(namespace, name string) *T {
-	obj, _, _ := m.store.GetByKey(namespace + "/" + name)
+	obj, _, _ := m.store.GetByKey(cache.NewObjectName(namespace, name).String())
 	if e, ok := obj.(*entry[T]); ok {
 		return e.value
 	}

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/bellows-autoscaler/bellows/internal/quantity"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -81,6 +83,8 @@ func expected(t reflect.Type) string {
 		return "a quantity such as 500m, 1.5 or 256Mi"
 	case t == reflect.TypeFor[metav1.Duration]():
 		return "a duration such as 90s, 5m or 24h"
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		return "a name or a number"
 	case t == reflect.TypeFor[metav1.Time]():
 		return "a time such as 2026-01-31T18:00:00Z"
 	case t.Kind() == reflect.String:

@@ -3,10 +3,8 @@ package manifest
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -160,48 +158,5 @@ func (v *validator) rules(path string, r *autoscalingv2.HPAScalingRules) {
 		oneOf(v, at+".type", p.Type, "Pods", "Percent")
 		v.require(p.Value > 0, at+".value", "must be above 0", "Raise it, or set selectPolicy: Disabled.")
 		v.require(p.PeriodSeconds >= 1 && p.PeriodSeconds <= 1800, at+".periodSeconds", "must be from 1 to 1800", "Bring it into that range.")
-	}
-}
-
-// ownFields repeats the CRD's rules for what an HPA does not have.
-func (v *validator) ownFields(spec *v1alpha1.AutoscalerSpec) {
-	const year = 8784 * time.Hour
-	within := func(path string, d *metav1.Duration, least, most time.Duration) {
-		v.require(d == nil || d.Duration >= least && d.Duration <= most, "spec."+path, "is out of range", "Write a time of at most "+text.Duration(most)+", above 0s unless it is a wait.")
-	}
-	if spec.HPARef != nil {
-		v.require(len(validation.IsDNS1123Subdomain(spec.HPARef.Name)) == 0, "spec.hpaRef.name", "is not an object's name", "Name an HPA in this namespace.")
-		for _, name := range []string{"scaleTargetRef", "minReplicas", "maxReplicas", "metrics", "behavior"} {
-			v.require(v.lines["spec."+name] == 0, "spec."+name, "comes from the HPA when hpaRef is set", "Remove it, or hpaRef.")
-		}
-	}
-	oneOf(v, "spec.strategy", cmp.Or(spec.Strategy, v1alpha1.StrategyGuarded), v1alpha1.StrategyGuarded, v1alpha1.StrategyStock)
-	oneOf(v, "spec.sizeFor", cmp.Or(spec.SizeFor, v1alpha1.SizeForAllPods), v1alpha1.SizeForAllPods, v1alpha1.SizeForBusiestRevision)
-	v.require(spec.Strategy != v1alpha1.StrategyStock || spec.MaxSampleAge == nil && spec.SizeFor == "", "spec.strategy", "is Stock, under which maxSampleAge and sizeFor have no effect", "Use Guarded, or remove them.")
-	v.require(len(spec.Metrics) <= 100 && len(spec.Schedules) <= 32, "spec", "has more than 100 metrics or 32 schedules", "Remove some.")
-	within("syncPeriod", spec.SyncPeriod, 1, time.Hour)
-	within("maxSampleAge", spec.MaxSampleAge, 1, math.MaxInt64)
-	startup, cooldown := ptr.Deref(spec.Startup, v1alpha1.Startup{}), ptr.Deref(spec.Cooldown, v1alpha1.Cooldown{})
-	within("startup.warmUp", startup.WarmUp, 0, year)
-	within("startup.cpuInitializationPeriod", startup.CPUInitializationPeriod, 0, year)
-	within("startup.initialReadinessDelay", startup.InitialReadinessDelay, 0, year)
-	within("cooldown.scaleUp", cooldown.ScaleUp, 0, year)
-	within("cooldown.scaleDown", cooldown.ScaleDown, 0, year)
-	if f := spec.Fallback; f != nil {
-		v.require(f.Replicas >= 1, "spec.fallback.replicas", "must be at least 1", "Set it.")
-		within("fallback.after", f.After, 0, year)
-	}
-	for i, s := range spec.Schedules {
-		at := fmt.Sprintf("spec.schedules[%d]", i)
-		unique := !slices.ContainsFunc(spec.Schedules[:min(i, 32)], func(other v1alpha1.Schedule) bool { return other.Name == s.Name })
-		v.require(unique && len(validation.IsDNS1123Label(s.Name)) == 0, at+".name", "must be unique, of lower-case letters, digits and dashes", "Rename it.")
-		v.require(len(strings.Fields(s.Start)) == 5, at+".start", "must be five cron fields", `Write one such as "0 8 * * MON-FRI".`)
-		within(at[len("spec."):]+".duration", &s.Duration, 1, year)
-		v.require(s.MinReplicas != nil || s.MaxReplicas != nil, at, "changes nothing", "Set minReplicas, maxReplicas or both.")
-		low, high := ptr.Deref(s.MinReplicas, ptr.Deref(spec.MinReplicas, 1)), ptr.Deref(s.MaxReplicas, cmp.Or(spec.MaxReplicas, math.MaxInt32))
-		v.require(low <= high && high >= 1, at, "leaves minReplicas above maxReplicas", "Set both in it.")
-		if s.MinReplicas != nil {
-			v.minimum(at+".minReplicas", low, spec)
-		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 // Proposal tells what one metric asks for and why, or why it cannot say.
 func Proposal(p *decide.Proposal) string {
 	switch {
+	case p.Partial && p.Failure.Cause == decide.InDoubt:
+		return fmt.Sprintf("%s is in doubt: %s; as it stands, %s", MetricName(&p.Metric), failure(p), arithmetic(p))
 	case p.Partial:
 		return fmt.Sprintf("%s is known only in part: %s; on the containers with requests, %s", MetricName(&p.Metric), failure(p), arithmetic(p))
 	case p.Failure != nil:
@@ -85,7 +87,7 @@ func failure(p *decide.Proposal) string {
 		return fmt.Sprintf("pod %s has no container named %s: check the metric's container", f.Pod, f.Container)
 	case decide.ZeroRequests:
 		return fmt.Sprintf("the pods request no %s: set a request above zero, or use an AverageValue target", resource)
-	case decide.InvalidMetric, decide.SourceFailed:
+	case decide.InvalidMetric, decide.SourceFailed, decide.InDoubt:
 	}
 	return f.Detail
 }

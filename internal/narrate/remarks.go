@@ -25,6 +25,7 @@ const (
 	UntracedOwners     Topic = "UntracedOwners"
 	ExtraPods          Topic = "ExtraPods"
 	UnreadyPods        Topic = "UnreadyPods"
+	MissingSamples     Topic = "MissingSamples"
 	FailingMetric      Topic = "FailingMetric"
 	BlockedByTolerance Topic = "BlockedByTolerance"
 	NoPodToSpare       Topic = "NoPodToSpare"
@@ -54,7 +55,9 @@ func Remarks(policy *decide.Policy, d *decide.Decision) []Remark {
 	}
 	for i := range d.Proposals {
 		p := &d.Proposals[i]
-		r.onPods(p)
+		if r.onPods(p); p.Note != "" {
+			r.add(MissingSamples, "%s has %s", MetricName(&p.Metric), p.Note)
+		}
 		if p.Failure != nil {
 			if !p.FailingSince.IsZero() {
 				r.add(FailingMetric, "%s has been failing since %s", MetricName(&p.Metric), Moment(p.FailingSince))

@@ -87,8 +87,14 @@ func New(a *v1alpha1.Autoscaler, defaults Defaults) *Plan {
 	}
 	plan.Up, plan.Down = directions(spec.Behavior, defaults)
 	plan.Up.Cooldown, plan.Down.Cooldown = durationOr(cooldown.ScaleUp, 0), durationOr(cooldown.ScaleDown, 0)
+	pages := pages{}
 	for _, spec := range Metrics(spec) {
 		metric, query := convertMetric(&spec.MetricSpec)
+		if spec.From != nil && metric.Invalid == "" {
+			if err := pages.direct(&query, spec.From); err != nil {
+				metric.Invalid = err.Error()
+			}
+		}
 		plan.Metrics = append(plan.Metrics, metric)
 		plan.Queries = append(plan.Queries, query)
 	}

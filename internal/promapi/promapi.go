@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -17,13 +18,13 @@ import (
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
 
-	"github.com/bellows-autoscaler/bellows/internal/netfault"
+	"github.com/bellows-autoscaler/bellows/internal/outbound"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
-	// MaxAnswer is the most that is read of one answer, after decompression.
-	MaxAnswer = 64 << 20
+	// An answer is read up to these sizes, after decompression.
+	maxInstantAnswer, maxRangeAnswer = 16 << 20, 64 << 20
 	// pagePoints stays under the 11,000 points that Prometheus allows a series.
 	pagePoints = 10_000
 	// maxPoints bounds a whole range query, over all its series.
@@ -44,7 +45,7 @@ func New(address string, settings config.HTTPClientConfig) (*Client, error) {
 		return nil, err
 	}
 	settings.FollowRedirects = false
-	client, err := config.NewClientFromConfig(settings, "bellows", config.WithUserAgent("bellows"))
+	client, err := config.NewClientFromConfig(settings, "bellows", config.WithUserAgent("bellows"), config.WithDialContextFunc(outbound.Dial))
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +60,13 @@ func New(address string, settings config.HTTPClientConfig) (*Client, error) {
 type limited struct{ next http.RoundTripper }
 
 func (l limited) RoundTrip(r *http.Request) (*http.Response, error) {
+	limit := int64(maxInstantAnswer)
+	if strings.HasSuffix(r.URL.Path, "/query_range") {
+		limit = maxRangeAnswer
+	}
 	response, err := l.next.RoundTrip(r)
 	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, MaxAnswer)
+		response.Body = http.MaxBytesReader(nil, response.Body, limit)
 	}
 	return response, err
 }
@@ -114,26 +119,33 @@ func (c *Client) Range(ctx context.Context, query string, whole Range) (all mode
 	return all, warnings, nil
 }
 
-// explain words a failure with its cure. It keeps the complaint about a query
-// that does not parse, which quotes nothing but that query.
+// RejectedError is a server's complaint about a query. It is the one error that
+// holds the server's own words.
+type RejectedError struct{ Complaint string }
+
+func (e *RejectedError) Error() string { return "the server rejects the query: " + e.Complaint }
+
+// explain words a failure with its cure.
 func explain(err error) error {
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return fmt.Errorf("the answer is larger than %d MiB: narrow the query", MaxAnswer>>20)
+	if tooLarge, is := errors.AsType[*http.MaxBytesError](err); is {
+		return fmt.Errorf("the answer is larger than %d MiB: narrow the query", tooLarge.Limit>>20)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("the server did not answer in time")
 	}
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("cannot reach the server (%s): check its address and certificates", netfault.Describe(failed))
+		return fmt.Errorf("cannot reach the server (%s): check its address and certificates", outbound.Describe(failed))
 	}
 	refusal, ok := errors.AsType[*v1.Error](err)
 	switch {
-	case errors.Is(err, context.Canceled), errors.Is(err, io.ErrUnexpectedEOF):
-		return err
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the answer is cut short")
 	case !ok, refusal.Type == v1.ErrBadResponse && !statusOnly.MatchString(refusal.Msg):
 		return errors.New("the answer is not that of a Prometheus: check the address, with any path prefix")
 	case refusal.Type == v1.ErrBadData:
-		return fmt.Errorf("the server rejects the query: %s", text.Line(refusal.Msg, 300))
+		return &RejectedError{text.Line(refusal.Msg, 300)}
 	case statusOnly.MatchString(refusal.Msg):
 		return fmt.Errorf("the server answers with status %s: check the address and the credentials", refusal.Msg[len(refusal.Msg)-3:])
 	}

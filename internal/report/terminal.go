@@ -142,7 +142,7 @@ func printVerdict(out *terminal.Writer, result *tune.Result, price float64) {
 		out.Line(terminal.Failure, fmt.Sprintf("The budget of %s cannot be met: the settings that come closest leave %s unserved. Raise maxReplicas, shorten the start-up, or allow more.",
 			budget, text.Percent(result.Tuned.Fit.UnservedShare)))
 	case !result.Held:
-		out.Line(terminal.Warning, fmt.Sprintf("The budget of %s did not hold on the later load: %s went unserved. Take a safer row of the frontier, or tune on more load.",
+		out.Line(terminal.Warning, fmt.Sprintf("The budget of %s did not hold on the later load: %s went unserved. Tune for a smaller --max-unserved, or on more load.",
 			budget, text.Percent(after.UnservedShare)))
 	default:
 		cost := ""

@@ -169,7 +169,9 @@ func (s *Scenario) remarkOn(m *Manifest, subject *sim.Subject) {
 		case full > 0 && float64(metric.Target) > full:
 			s.Note("the target of %s, %s, is %s of what fills a pod", called, narrate.Target(metric), text.Percent(float64(metric.Target)/full))
 		case metric.IsResource(decide.CPU) && m.Shape == nil && s.CPULimit == 0:
-			s.Note("the workload of %s was not given, so its CPU has no limit (--cpu-limit)", name)
+			s.Note("the workload of %s was not given, so its CPU has no limit (--cpu-request, --cpu-limit)", name)
+		case metric.IsResource(decide.CPU) && m.Shape == nil && s.CPURequest == 0:
+			s.Note("the CPU request of %s is taken to equal its limit (--cpu-request)", name)
 		}
 	}
 	if needed := s.Model.Needed(s.Model.Load.Peak()); needed > float64(plan.Max) && len(plan.Schedules) == 0 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/decide"
@@ -65,6 +66,8 @@ func (m *Model) timingOf(query *source.Query) timing {
 	t := prometheus
 	if query.Source == decide.Resource || query.Source == decide.ContainerResource {
 		t = metricsServer
+	} else if query.Scrape != nil {
+		t = timing{window: max(seconds(query.Scrape.Formula().Window), 1), period: 1}
 	}
 	override := func(field *int, with *time.Duration, least int) {
 		if with != nil {
@@ -90,6 +93,13 @@ func (s *Subject) request(metric *decide.Metric) int64 {
 	return request
 }
 
+// isRatio reports whether a metric is one series over another, such as the part
+// of a pool that is in use.
+func (s *Subject) isRatio(metric *decide.Metric) bool {
+	i := slices.Index(s.Plan.Metrics, *metric)
+	return i >= 0 && s.Plan.Queries[i].Scrape != nil && len(s.Plan.Queries[i].Scrape.Formula().Divisors) > 0
+}
+
 // Full returns what a metric reads on a full pod, in the terms of its target. It
 // is 0 for one that does not follow a pod's share of the load.
 func (m *Model) Full(s *Subject, metric *decide.Metric) float64 {
@@ -104,8 +114,22 @@ func (m *Model) Full(s *Subject, metric *decide.Metric) float64 {
 		return full
 	case m.Queue:
 		return 0
+	case s.isRatio(metric):
+		return 1000
 	}
 	return 1000 * m.PodCapacity
+}
+
+// Ceiling returns the most that a metric can read, in the terms of its target, or
+// 0 if nothing stops it.
+func (m *Model) Ceiling(s *Subject, metric *decide.Metric) float64 {
+	switch full := m.Full(s, metric); {
+	case full > 0 && metric.IsResource(decide.CPU):
+		return full * float64(s.Shape.CPUCeiling(metric.Container)) / float64(cmp.Or(m.FullCPU, s.request(metric)))
+	case s.isRatio(metric):
+		return full
+	}
+	return 0
 }
 
 // Check says why a subject cannot be run, if it cannot.
@@ -122,7 +146,11 @@ func (m *Model) Check(s *Subject) error {
 		modelled = true
 		needsRequest := metric.TargetType == decide.Utilization || metric.IsResource(decide.CPU) && m.FullCPU == 0 && m.Columns[metric.Name] == nil
 		if request, failure := s.Shape.Request(metric); needsRequest && (request == 0 || failure != nil && metric.TargetType == decide.Utilization) {
-			return fmt.Errorf("its %s metric needs each container's request: give the workload, with requests, in -f, or pass --cpu-request", metric.Name)
+			cure := "give the workload, with requests, in -f"
+			if metric.IsResource(decide.CPU) {
+				cure += ", or pass --cpu-request"
+			}
+			return fmt.Errorf("its %s metric needs each container's request: %s", metric.Name, cure)
 		}
 	}
 	if !modelled {

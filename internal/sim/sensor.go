@@ -39,6 +39,8 @@ func newSensor(m *Model, s *Subject, index int) *sensor {
 		if limit := s.Shape.CPUCeiling(metric.Container); limit > 0 {
 			n.limit = float64(limit)
 		}
+	} else if s.isRatio(metric) {
+		n.scale, n.limit = 1000/m.PodCapacity, 1000
 	}
 	return n
 }

@@ -9,6 +9,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"net/netip"
+
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 )
 
@@ -29,20 +33,56 @@ type Query struct {
 	// ObjectKind and ObjectName say what an Object metric describes.
 	ObjectKind schema.GroupKind
 	ObjectName string
+	// At most one of these is set. With neither, the cluster's own sources answer.
+	Scrape     *Scrape
+	Prometheus *PromQL
+}
+
+// Direct reports whether only the controller can read the metric.
+func (q *Query) Direct() bool { return q.Scrape != nil || q.Prometheus != nil }
+
+// PromQL is a query to a server that the administrator has named.
+type PromQL struct {
+	Server, Query string
+	// PodLabel holds the pod's name, for a Pods metric.
+	PodLabel string
 }
 
 // Subject is the workload for which metrics are read, at one evaluation.
 type Subject struct {
 	Namespace string
+	// Autoscaler names the one that asks, within the namespace, and Period is the
+	// time between its scheduled rounds.
+	Autoscaler string
+	Period     time.Duration
 	// Selector matches the workload's Pods. Samples come back in their order.
 	Selector string
 	Pods     []*decide.Pod
+	// Places says where each of the Pods is. It is nil for one of another workload.
+	Places []*Place
 	// Round identifies the evaluation. Reads of the same round may be served by
 	// one answer.
 	Round time.Time
 	// Scheduled says that other autoscalers are in the same round, so that a
 	// request wider than this workload may pay off.
 	Scheduled bool
+}
+
+// Place is where a pod runs, and how it is reached.
+type Place struct {
+	UID         types.UID
+	Node        string
+	IP          netip.Addr
+	Ports       []Port
+	HostNetwork bool
+	// Restarts is the sum over its containers.
+	Restarts int32
+}
+
+// Port is a container's named TCP port.
+type Port struct {
+	Name   string
+	Number uint16
 }
 
 // ReadAll reads a policy's metrics side by side, leaving out the invalid ones.

@@ -27,6 +27,9 @@ func Events(r *Result) []Event {
 	if r.Withheld != nil && !r.Withheld.Expected() {
 		warn(r.Withheld.Reason, r.Withheld.Message)
 	}
+	if r.RankErr != nil {
+		warn("FailedRankPods", "cannot spare the busiest pods: "+r.RankErr.Error())
+	}
 	for _, remark := range r.Remarks {
 		if remark.Warning() {
 			warn(string(remark.Topic), remark.Text)

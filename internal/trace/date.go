@@ -13,10 +13,11 @@ import (
 // DateOrder says how to read a date such as 01/02/2024.
 type DateOrder string
 
-// The orders of a date's numbers. One that starts with its year needs none.
+// The orders of a date's numbers. One that starts with its year in full needs none.
 const (
 	DayFirst   DateOrder = "dmy"
 	MonthFirst DateOrder = "mdy"
+	YearFirst  DateOrder = "ymd"
 )
 
 var (
@@ -33,8 +34,10 @@ type written struct {
 	year, month, day int
 	// unordered says that month and day are simply the first and second number.
 	unordered bool
-	undated   bool
-	clock     time.Duration
+	// yearInDoubt is for such as 24-05-02.
+	yearInDoubt bool
+	undated     bool
+	clock       time.Duration
 	// offset is in seconds east of UTC, if hasOffset. zone is a name without one.
 	offset    int
 	hasOffset bool
@@ -114,6 +117,7 @@ func (w *written) setDate(date string) bool {
 		w.year, w.month, w.day = number(numbers[0]), number(numbers[1]), number(numbers[2])
 	default:
 		w.month, w.day, w.year, w.unordered = number(numbers[0]), number(numbers[1]), number(numbers[2]), true
+		w.yearInDoubt = len(numbers[2]) == 2 && strings.Contains(date, "-")
 	}
 	// Two digits go by the POSIX rule.
 	if w.year < 69 {
@@ -129,6 +133,8 @@ func (w *written) setDate(date string) bool {
 func (w written) resolve(order DateOrder, zone *time.Location, previous time.Time) (time.Time, error) {
 	if w.unordered && order == DayFirst {
 		w.month, w.day = w.day, w.month
+	} else if w.unordered && order == YearFirst {
+		w.year, w.month, w.day = 2000+w.month, w.day, w.year%100
 	}
 	if w.hasOffset {
 		zone = time.FixedZone("", w.offset)

@@ -117,7 +117,7 @@ func (s *Set) addMatrix(matrix model.Matrix, query string) {
 			one.name = cmp.Or(query, "the query's result")
 		}
 		if strings.Contains(query, "increase(") {
-			one.name, one.values = "increase "+one.name, ""
+			one.name, one.values = strings.TrimSuffix(query+" "+one.name, " "+query), ""
 		}
 		samples := make([]sample, len(stream.Values))
 		for i, p := range stream.Values {
@@ -157,7 +157,7 @@ func (s *Set) addStatistics(e *export) {
 	for _, name := range names {
 		one := &series{name: e.Label + " " + name, values: Rate}
 		if name == "Sum" && counts || name == "SampleCount" {
-			one.values = Count
+			one.values, one.omitsIdle = Count, true
 		} else if name == "Sum" {
 			one.values = ""
 		}

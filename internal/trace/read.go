@@ -32,7 +32,9 @@ type Options struct {
 	Zone    *time.Location
 	Decimal Decimal
 	Values  Values
-	Gaps    Gaps
+	// Interval is the time that a Count covers, if not that between two points.
+	Interval time.Duration
+	Gaps     Gaps
 	// ScaleFree says that only the trace's shape matters, so that a count will
 	// do as well as a rate.
 	ScaleFree bool
@@ -51,6 +53,8 @@ type series struct {
 	name string
 	// values is set if the source says what they are.
 	values Values
+	// omitsIdle says that the source leaves out the intervals in which nothing was counted.
+	omitsIdle bool
 	// unit is the one that its values carried, if any.
 	unit string
 	// read is put off until the series is picked, so that a flaw in another one
@@ -117,10 +121,15 @@ func (s *Set) Load(name string, sum bool) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := make([]*Trace, len(picked))
+	var parts []*Trace
 	for i, one := range picked {
-		if parts[i], err = s.regular(one, s.options.Values, len(picked) == 1); err != nil {
+		switch part, err := s.regular(one, s.options.Values, len(picked) == 1); {
+		case errors.Is(err, errTooFewValues) && (len(parts) > 0 || i+1 < len(picked)):
+			s.note("series with fewer than two values were left out")
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", quoted(one.name), err)
+		default:
+			parts = append(parts, part)
 		}
 	}
 	if len(parts) == 1 {

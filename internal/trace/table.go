@@ -172,25 +172,29 @@ func (t *table) dropOtherRows() error {
 
 var (
 	seriesHeader = regexp.MustCompile(`(?i)^_*(series|metric|name|field|target|pod|instance|service|label|job)`)
-	indexHeader  = regexp.MustCompile(`(?i)^(|#|index|row|no\.?|unnamed: 0)$`)
+	// codeHeader is that of a label whose values are numbers.
+	codeHeader  = regexp.MustCompile(`(?i)(code|status|port|shard|partition|ordinal|(^|[^a-z])id)$`)
+	indexHeader = regexp.MustCompile(`(?i)^(|#|index|row|no\.?|unnamed: 0)$`)
 )
 
 // findSeries makes one of each column of numbers. In the long form, columns of
 // text split those further.
 func (t *table) findSeries() error {
 	other := func(column int) bool { return column != t.timeColumn && column != t.clockColumn }
+	repeats := t.timesRepeat()
+	isCode := func(column int) bool { return repeats && codeHeader.MatchString(t.header.cell(column)) }
 	isValue := func(column int) bool {
 		numbersRows := column == 0 && t.header.cells != nil && indexHeader.MatchString(t.header.cell(0))
-		return other(column) && !numbersRows && t.share(column, isNumber) > 0.5
+		return other(column) && !numbersRows && !isCode(column) && t.share(column, isNumber) > 0.5
 	}
 	values := t.columns(isValue)
 	if len(values) == 0 {
 		return errors.New("no column beside the time holds numbers")
 	}
 	labels := t.columns(func(column int) bool {
-		return other(column) && t.share(column, func(cell string) bool { return !isNumber(cell) && !isDate(cell) }) >= 0.5
+		return other(column) && (isCode(column) || t.share(column, func(cell string) bool { return !isNumber(cell) && !isDate(cell) }) >= 0.5)
 	})
-	if !t.timesRepeat() {
+	if !repeats {
 		labels = slices.DeleteFunc(labels, func(column int) bool { return !seriesHeader.MatchString(t.header.cell(column)) })
 	}
 	names, groups := t.group(labels)

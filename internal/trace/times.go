@@ -97,7 +97,7 @@ func (t *table) describe(first written, order DateOrder) {
 		t.note("times have no date, so the trace starts on a Monday")
 	case first.unordered && order == DayFirst:
 		t.note("dates have the day first")
-	case first.unordered:
+	case first.unordered && order == MonthFirst:
 		t.note("dates have the month first")
 	}
 	if !first.hasOffset {
@@ -109,6 +109,8 @@ func (t *table) describe(first written, order DateOrder) {
 func (t *table) dateOrder() (DateOrder, error) {
 	if first, _ := parseWritten(t.timeOf(&t.rows[0])); t.options.DateOrder != "" || !first.unordered {
 		return t.options.DateOrder, nil
+	} else if first.yearInDoubt {
+		return "", fmt.Errorf("line %d: %s could have the year, the day or the month first: pass --date-order ymd, dmy or mdy", t.rows[0].line, quoted(t.timeOf(&t.rows[0])))
 	}
 	var doubtful *row
 	for i := range t.rows {

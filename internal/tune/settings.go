@@ -43,10 +43,7 @@ const (
 func (t *tuner) layouts() (all []layout) {
 	plan := t.subject.Plan
 	windows := distinct(plan.Down.Window, time.Minute, 5*time.Minute, 15*time.Minute, 30*time.Minute, time.Hour)
-	lowest := min(plan.Min, 2)
-	if t.LowestMinimum != nil {
-		lowest = *t.LowestMinimum
-	}
+	lowest := t.lowestMinimum()
 	minimums := []int32{plan.Min, lowest}
 	for _, needed := range quantiles(t.fit, 0.5, 0.85) {
 		minimums = append(minimums, max(int32(needed), plan.Min))
@@ -64,6 +61,13 @@ func (t *tuner) layouts() (all []layout) {
 		}
 	}
 	return all
+}
+
+func (t *tuner) lowestMinimum() int32 {
+	if t.LowestMinimum != nil {
+		return *t.LowestMinimum
+	}
+	return min(t.subject.Plan.Min, 2)
 }
 
 func distinct[T comparable](values ...T) (kept []T) {
@@ -98,6 +102,21 @@ func (t *tuner) target(metric *decide.Metric, rung int) int64 {
 	}
 	value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
 	return int64(min(max(math.Round(value), 1), math.MaxInt32*1e6))
+}
+
+// topRung is the highest at which every metric can still call for more pods: one
+// that stops at a ceiling must have room above its target and its tolerance.
+func (t *tuner) topRung() int {
+	const room = 1.1
+	rung, plan := highestRung, t.subject.Plan
+	for i := range plan.Metrics {
+		metric := &plan.Metrics[i]
+		ceiling := t.fit.Ceiling(t.subject, metric)
+		for ceiling > 0 && rung > lowestRung && float64(t.target(metric, rung))*(1+plan.Up.Tolerance)*room > ceiling {
+			rung--
+		}
+	}
+	return rung
 }
 
 // edits returns only what differs from the manifest, so that its diff is short.

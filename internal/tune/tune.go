@@ -100,25 +100,34 @@ func Search(ctx context.Context, s *scenario.Scenario, options Options) (*Result
 		return nil, errors.New("the earlier part of the load is 0 throughout: give more of it, or a smaller --holdout")
 	}
 	t := &tuner{Options: options, scenario: s, manifest: s.Manifests[0], subject: s.Subjects[0], fit: &fit}
-	layouts, plan := t.layouts(), t.subject.Plan
+	plan := t.subject.Plan
+	if lowest := t.lowestMinimum(); lowest > plan.Max || lowest == 0 && plan.Min > 0 && !plan.CanWake() {
+		return nil, errors.New("--lowest-minimum must be at most maxReplicas, and may be 0 only with an Object or External metric")
+	}
+	layouts, top := t.layouts(), t.topRung()
 	current := candidate{layout: layout{min: plan.Min, downWindow: plan.Down.Window}}
 	t.total = len(layouts)*bits.Len(highestRung-lowestRung+1) + highestRung/frontierStep + frontierPoints + 3
 
 	if _, err := t.try(ctx, current); err != nil {
 		return nil, err
 	}
-	if err := each(len(layouts), func(i int) error { return t.climb(ctx, layouts[i]) }); err != nil {
+	today := t.trials[0]
+	if plan.Min < t.lowestMinimum() {
+		t.trials = nil
+	}
+	if err := each(len(layouts), func(i int) error { return t.climb(ctx, layouts[i], top) }); err != nil {
 		return nil, err
 	}
 	best := t.best()
-	err := each(highestRung/frontierStep, func(i int) error {
-		_, err := t.try(ctx, candidate{best.layout, (i + 1) * frontierStep})
+	// Rung 0 is among these, so that a target is left alone if changing it gains nothing.
+	err := each(top/frontierStep+1, func(i int) error {
+		_, err := t.try(ctx, candidate{best.layout, i * frontierStep})
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return t.conclude(ctx, t.trials[0])
+	return t.conclude(ctx, today)
 }
 
 func each(n int, do func(i int) error) error {
@@ -154,8 +163,8 @@ func (t *tuner) try(ctx context.Context, c candidate) (meets bool, err error) {
 }
 
 // climb bisects for the highest rung at which a layout meets the budget.
-func (t *tuner) climb(ctx context.Context, l layout) error {
-	for low, high := lowestRung, highestRung; low <= high; {
+func (t *tuner) climb(ctx context.Context, l layout, top int) error {
+	for low, high := lowestRung, top; low <= high; {
 		rung := (low + high) / 2
 		switch meets, err := t.try(ctx, candidate{l, rung}); {
 		case err != nil:
@@ -182,10 +191,7 @@ func cheaper(a, b trial) int {
 // any left unserved. Of those that are nearly as cheap, it is the simplest.
 func (t *tuner) best() trial {
 	safest := slices.MinFunc(t.trials, func(a, b trial) int { return cmp.Compare(a.score.UnservedShare, b.score.UnservedShare) })
-	allowed := t.Budget
-	if safest.score.UnservedShare > t.Budget {
-		allowed = safest.score.UnservedShare * (1 + worthwhile)
-	}
+	allowed := max(t.Budget, safest.score.UnservedShare)
 	within := slices.DeleteFunc(slices.Clone(t.trials), func(c trial) bool { return c.score.UnservedShare > allowed })
 	slices.SortFunc(within, cheaper)
 	best := within[0]

@@ -38,6 +38,7 @@ type Cache struct {
 	// Feeds must be run for the cache to fill.
 	Feeds  []kube.Feed
 	scales map[schema.GroupKind]*kube.Mirror[Scale]
+	pods   *kube.Mirror[Pod]
 }
 
 // NewCache prepares a cache of one namespace, or of all if it is empty.
@@ -50,9 +51,9 @@ func NewCache(client kubernetes.Interface, namespace string, rescaled func(Targe
 		StatefulSet:           kube.NewMirror("statefulsets", apps.StatefulSets(namespace), &appsv1.StatefulSet{}, trimWorkload),
 		ReplicationController: kube.NewMirror("replicationcontrollers", core.ReplicationControllers(namespace), &corev1.ReplicationController{}, trimWorkload),
 	}}
-	pods := kube.NewMirror("pods", core.Pods(namespace), &corev1.Pod{}, TrimPod)
-	pods.OnChange = c.Pods.Replace
-	c.Feeds = append(c.Feeds, pods)
+	c.pods = kube.NewMirror("pods", core.Pods(namespace), &corev1.Pod{}, TrimPod)
+	c.pods.OnChange = c.Pods.Replace
+	c.Feeds = append(c.Feeds, c.pods)
 	for kind, mirror := range c.scales {
 		mirror.OnChange = func(namespace string, before, after *Scale) {
 			if before != nil && after != nil && before.Replicas != after.Replicas {

@@ -83,6 +83,9 @@ func (p *Pod) shareWithNeighbour(sorted []*Pod) {
 		if p.owner != nil && neighbour.owner != nil && *p.owner == *neighbour.owner {
 			p.owner, p.Owner = neighbour.owner, neighbour.Owner
 		}
+		if slices.Equal(p.Place.Ports, neighbour.Place.Ports) {
+			p.Place.Ports = neighbour.Place.Ports
+		}
 		if reflect.DeepEqual(p.Shape, neighbour.Shape) {
 			p.Shape = neighbour.Shape
 		}

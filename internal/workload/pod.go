@@ -9,13 +9,18 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"net/netip"
+
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/quantity"
+	"github.com/bellows-autoscaler/bellows/internal/source"
 )
 
 // Pod is a pod trimmed to what decisions and selectors need.
 type Pod struct {
 	decide.Pod
+	Place  source.Place
+	cost   deletionCost
 	labels labelList
 	owner  *owner
 }
@@ -23,6 +28,8 @@ type Pod struct {
 // TrimPod copies what is needed from a pod.
 func TrimPod(pod *corev1.Pod) *Pod {
 	p := &Pod{
+		Place:  placeOf(pod),
+		cost:   deletionCostOf(pod.Annotations),
 		labels: newLabelList(pod.Labels),
 		owner:  ownerOf(&pod.ObjectMeta),
 		Pod: decide.Pod{
@@ -45,6 +52,29 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		}
 	}
 	return p
+}
+
+func placeOf(pod *corev1.Pod) source.Place {
+	place := source.Place{UID: pod.UID, Node: pod.Spec.NodeName, HostNetwork: pod.Spec.HostNetwork, Ports: NamedPorts(&pod.Spec)}
+	place.IP, _ = netip.ParseAddr(pod.Status.PodIP)
+	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+		place.Restarts += c.RestartCount
+	}
+	return place
+}
+
+// NamedPorts returns the TCP ports that a pod's containers give a name.
+func NamedPorts(spec *corev1.PodSpec) (ports []source.Port) {
+	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range containers {
+			for _, port := range containers[i].Ports {
+				if port.Name != "" && cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+					ports = append(ports, source.Port{Name: port.Name, Number: uint16(port.ContainerPort)})
+				}
+			}
+		}
+	}
+	return ports
 }
 
 // ForEngine returns the engine's view of some pods, in the same order.

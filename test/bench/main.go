@@ -5,12 +5,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
 	"syscall"
 	"time"
+
+	"k8s.io/klog/v2"
 )
 
 type benchmark struct {
@@ -25,9 +28,14 @@ var benchmarks = []benchmark{
 	{"doctor", benchDoctor},
 	{"simulate", benchSimulate},
 	{"truth", benchTruth},
+	{"reaction", benchReaction},
+	{"noise", benchNoise},
+	{"scrape", benchScrape},
 }
 
 func main() {
+	// The sandbox's watches would complain as each control plane goes away.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:])
 	stop()

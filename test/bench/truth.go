@@ -15,12 +15,16 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"encoding/json"
+
+	resourcemetrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
 	"github.com/bellows-autoscaler/bellows/internal/trace"
 	"github.com/bellows-autoscaler/bellows/test/harness"
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-// A request costs 10 ms of CPU and a pod requests 50m, so five a second fill it.
+// A request costs 10 ms of CPU and a pod requests 50m, so about five a second fill it.
 const (
 	truthDeployment = `
 apiVersion: apps/v1
@@ -65,7 +69,9 @@ func truthLoad() *trace.Trace {
 type played struct {
 	name, namespace, kind string
 	load                  *sandbox.Load
-	real, simulated       []int
+	// capacity is measured before the run, as a user would with a load test.
+	capacity        float64
+	real, simulated []int
 }
 
 // benchTruth plays one load for real under both controllers, and then simulates it.
@@ -132,6 +138,9 @@ func play(ctx context.Context, load *trace.Trace, both []*played) error {
 		return err
 	}
 	for _, p := range both {
+		if err := p.measureCapacity(ctx, c, load.Points[0].Value); err != nil {
+			return err
+		}
 		if _, err := c.Kubectl(ctx, p.kind+truthSpec, "apply", "-f", "-", "-n", p.namespace); err != nil {
 			return err
 		}
@@ -153,12 +162,27 @@ func play(ctx context.Context, load *trace.Trace, both []*played) error {
 	return nil
 }
 
+func (p *played) measureCapacity(ctx context.Context, c *sandbox.Cluster, perSecond float64) error {
+	raw, err := c.Client.Discovery().RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1/namespaces", p.namespace, "pods").SetHeader("Accept", "application/json").DoRaw(ctx)
+	var usage resourcemetrics.PodMetricsList
+	if err := errors.Join(err, json.Unmarshal(raw, &usage)); err != nil || len(usage.Items) != 3 {
+		return errors.Join(err, errors.New("metrics-server does not show all three pods"))
+	}
+	var cores float64
+	for _, pod := range usage.Items {
+		cores += pod.Containers[0].Usage.Cpu().AsApproximateFloat64()
+	}
+	const request = 0.05
+	p.capacity = perSecond * request / cores
+	return nil
+}
+
 // simulate gives the command only what a user would know.
 func (p *played) simulate(ctx context.Context, w *workbench, load *trace.Trace) error {
 	if err := errors.Join(w.writeTrace("load.csv", load, 1), w.write("web.yaml", truthDeployment+p.kind+truthSpec)); err != nil {
 		return err
 	}
-	if _, err := w.run(ctx, "simulate", "-f", "web.yaml", "--load=load.csv", "--pod-capacity=5", "--startup=20s", "--timeline=timeline.csv"); err != nil {
+	if _, err := w.run(ctx, "simulate", "-f", "web.yaml", "--load=load.csv", fmt.Sprint("--pod-capacity=", p.capacity), "--startup=20s", "--timeline=timeline.csv"); err != nil {
 		return err
 	}
 	timeline, err := os.ReadFile(filepath.Join(w.dir, "timeline.csv"))
@@ -181,7 +205,7 @@ func (p *played) simulate(ctx context.Context, w *workbench, load *trace.Trace) 
 }
 
 func printTruth(load *trace.Trace, both []*played) (err error) {
-	fmt.Println("| Under | Real pod-seconds | Simulated | Difference | Mean distance | Time within one pod |\n|---|---|---|---|---|---|")
+	fmt.Println("| Under | Pod capacity | Real pod-seconds | Simulated | Difference | Mean distance | Time within one pod |\n|---|---|---|---|---|---|---|")
 	for _, p := range both {
 		var actual, simulated, distance, near float64
 		for i, replicas := range p.real {
@@ -191,7 +215,7 @@ func printTruth(load *trace.Trace, both []*played) (err error) {
 			}
 		}
 		seconds, difference := float64(load.Seconds), 100*(simulated/actual-1)
-		fmt.Printf("| %s | %.0f | %.0f | %+.1f%% | %.2f pods | %.0f%% |\n", p.name, actual, simulated, difference, distance/seconds, 100*near/seconds)
+		fmt.Printf("| %s | %.2f | %.0f | %.0f | %+.1f%% | %.2f pods | %.0f%% |\n", p.name, p.capacity, actual, simulated, difference, distance/seconds, 100*near/seconds)
 		if math.Abs(difference) > 10 {
 			err = fmt.Errorf("the simulation is more than 10%% off under the %s", p.name)
 		}

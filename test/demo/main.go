@@ -97,15 +97,12 @@ func setUp(ctx context.Context, cluster *sandbox.Cluster) (*narrator, error) {
 	if _, err := cluster.Kubectl(ctx, "", "apply", "-f", harness.Path("examples/web")); err != nil {
 		return nil, err
 	}
-	fmt.Println("Waiting for metrics-server's first samples...")
-	if _, err := cluster.StartMetricsServer(ctx); err != nil {
-		return nil, err
-	}
-	account, err := harness.Install(ctx, cluster)
+	fmt.Println("Installing the chart, and waiting for the kubelet's first samples...")
+	account, err := harness.Install(ctx, cluster, "--set=kubelets.enabled=true")
 	if err != nil {
 		return nil, err
 	}
-	bellows, err := harness.Start(ctx, cluster, account, "--hpa=manage", "--log-level=debug", "--horizontal-pod-autoscaler-sync-period="+period.String())
+	bellows, err := harness.Start(ctx, cluster, account, "--hpa=manage", "--resource-metrics=kubelet", "--log-level=debug", "--horizontal-pod-autoscaler-sync-period="+period.String())
 	if err != nil {
 		return nil, err
 	}

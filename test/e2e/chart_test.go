@@ -19,9 +19,9 @@ func (e *env) installHere(values string) error {
 		"--set=extraArgs={--horizontal-pod-autoscaler-sync-period=250ms,--shadow-grace=8s,--leader-elect-lease-duration=3s,--leader-elect-renew-deadline=2s,--leader-elect-retry-period=200ms}")
 }
 
-func (e *env) replica(deployment string) *harness.Bellows {
+func (e *env) replica(deployment string, flags ...string) *harness.Bellows {
 	e.Helper()
-	return e.supervise(harness.StartReplica(e.Context(), e.cluster, e.namespace, deployment))
+	return e.supervise(harness.StartReplica(e.Context(), e.cluster, e.namespace, deployment, flags...))
 }
 
 func failBackAndUninstall(e *env) {

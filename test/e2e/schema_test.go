@@ -106,11 +106,22 @@ func TestTheKindAcceptsAndRejectsWhatAnHPADoes(t *testing.T) {
 
 const nightly = "schedules: [{name: a, start: '0 2 * * *', duration: 1h, %s}]"
 
+const from = "metrics: [{type: Pods, pods: {metric: {name: a}, target: {type: AverageValue, averageValue: 1}}, from: {%s}}]"
+
 // ownFieldVariants gives a part of the refusal of each, if it is refused.
 var ownFieldVariants = map[string]string{
-	"syncPeriod: 1m30s, cooldown: {scaleUp: 0s}, startup: {warmUp: 1.5m}, fallback: {replicas: 2}": "",
-	"hpaRef: {name: web}, scaleTargetRef: null, maxReplicas: null, strategy: Stock":                "",
-	fmt.Sprintf(nightly, "minReplicas: 20, maxReplicas: 30"):                                       "",
+	"syncPeriod: 1m30s, cooldown: {scaleUp: 0s}, startup: {warmUp: 1.5m}, fallback: {replicas: 2}":                                                            "",
+	"hpaRef: {name: web}, scaleTargetRef: null, maxReplicas: null, strategy: Stock":                                                                           "",
+	fmt.Sprintf(nightly, "minReplicas: 20, maxReplicas: 30"):                                                                                                  "",
+	fmt.Sprintf(from, "scrape: {port: 9090, path: '/stats?format=prometheus', scheme: HTTPS, tls: {serverName: a}, series: [a], dividedBy: [b], window: 5s}"): "",
+	fmt.Sprintf(from, "prometheus: {server: main, query: up}") + ", scaleDownOrder: LeastBusyFirst":                                                           "",
+	fmt.Sprintf(from, ""):                                            "either scrape or prometheus",
+	fmt.Sprintf(from, "scrape: {port: 65536}"):                       "less than or equal to 65535",
+	fmt.Sprintf(from, "scrape: {port: a, path: '@evil/'}"):           "should match",
+	fmt.Sprintf(from, "scrape: {port: a, tls: {serverName: a}}"):     "needs scheme: HTTPS",
+	fmt.Sprintf(from, "scrape: {port: a, window: 6m}"):               "at most 5m",
+	fmt.Sprintf(from, "prometheus: {server: 'http://a', query: up}"): "should match",
+	"metrics: [{type: External, external: {metric: {name: a}, target: {type: Value, value: 1}}, from: {scrape: {port: a}}}]": "is for a Pods metric",
 	"syncPeriod: 1d":                        "should match",
 	"syncPeriod: 0s":                        "above 0s",
 	"cooldown: {scaleUp: 999999h999999h}":   "at most a year",

@@ -28,6 +28,7 @@ import (
 const (
 	BellowsPackage = "github.com/bellows-autoscaler/bellows/cmd/bellows"
 	WebAppPackage  = "github.com/bellows-autoscaler/bellows/test/sandbox/webapp"
+	PoolPackage    = "github.com/bellows-autoscaler/bellows/examples/connection-pool"
 )
 
 // Namespace is where Bellows is installed.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,7 +58,7 @@ func Install(ctx context.Context, c *sandbox.Cluster, flags ...string) (*rest.Co
 }
 
 // StartReplica stands in for one pod of one of the chart's Deployments.
-func StartReplica(ctx context.Context, c *sandbox.Cluster, namespace, deployment string) (*Bellows, error) {
+func StartReplica(ctx context.Context, c *sandbox.Cluster, namespace, deployment string, flags ...string) (*Bellows, error) {
 	d, err := c.Client.AppsV1().Deployments(namespace).Get(ctx, deployment, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -65,7 +67,34 @@ func StartReplica(ctx context.Context, c *sandbox.Cluster, namespace, deployment
 	if err != nil {
 		return nil, err
 	}
-	return StartDaemon(ctx, c, config, d.Spec.Template.Spec.Containers[0].Args...)
+	args, err := withSecrets(ctx, c, namespace, &d.Spec.Template.Spec)
+	if err != nil {
+		return nil, err
+	}
+	return StartDaemon(ctx, c, config, append(args, flags...)...)
+}
+
+// withSecrets writes the Secrets that a pod mounts to files, and returns its
+// arguments with their paths.
+func withSecrets(ctx context.Context, c *sandbox.Cluster, namespace string, pod *corev1.PodSpec) ([]string, error) {
+	root, args := filepath.Join(c.Dir, fmt.Sprint("mounts-", started.Add(1))), pod.Containers[0].Args
+	for _, mount := range pod.Containers[0].VolumeMounts {
+		volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		secret, err := c.Client.CoreV1().Secrets(namespace).Get(ctx, volume.Secret.SecretName, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		dir := filepath.Join(root, mount.MountPath)
+		for name, content := range secret.Data {
+			if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, name), content, 0o600)); err != nil {
+				return nil, err
+			}
+		}
+		for i := range args {
+			args[i] = strings.Replace(args[i], "="+mount.MountPath, "="+dir, 1)
+		}
+	}
+	return args, nil
 }
 
 // Uninstall removes a release, running its hooks' Jobs, and returns their output.

@@ -12,7 +12,7 @@ import (
 // services. It returns a function that stops them.
 func RunPods(ctx context.Context, c *sandbox.Cluster, options sandbox.NodeOptions) (stop func(), err error) {
 	options.Images = map[string]string{}
-	for image, importPath := range map[string]string{"webapp": WebAppPackage} {
+	for image, importPath := range map[string]string{"webapp": WebAppPackage, "connection-pool": PoolPackage} {
 		if options.Images[image], err = c.Build(ctx, importPath); err != nil {
 			return nil, err
 		}

@@ -147,6 +147,26 @@ func (l *Load) send(ctx context.Context, urls []string) {
 	})
 }
 
+// KeepBusy keeps some requests to one pod in flight, starting a new one as each
+// ends, until ctx ends or for ten minutes. It returns a count of those that failed.
+func KeepBusy(ctx context.Context, pod *corev1.Pod, requests int) (failed *atomic.Int64) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	client, url := loopbackClient(requests), "http://"+net.JoinHostPort(pod.Status.PodIP, "8080")+"/"
+	failed = new(atomic.Int64)
+	context.AfterFunc(ctx, func() { cancel(); client.CloseIdleConnections() })
+	for range min(requests, maxLoadInFlight) {
+		go func() {
+			for ctx.Err() == nil {
+				if get(ctx, client, url, time.Minute) != nil && ctx.Err() == nil {
+					failed.Add(1)
+					time.Sleep(100 * time.Millisecond)
+				}
+			}
+		}()
+	}
+	return failed
+}
+
 // readyURLs is sorted, so that taking turns spreads the load evenly.
 func (l *Load) readyURLs() []string {
 	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }

@@ -6,11 +6,15 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"math/rand/v2"
 
 	"github.com/prometheus/procfs"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // leastCPUSeconds stands for a process that has not yet used one clock tick:
@@ -40,7 +44,11 @@ func (r *containerRun) refreshUsage() {
 }
 
 // serveUsage answers as a kubelet's /metrics/resource does.
-func (n *Node) serveUsage(w http.ResponseWriter, _ *http.Request) {
+func (n *Node) serveUsage(w http.ResponseWriter, r *http.Request) {
+	if !n.authorizes(r) {
+		http.Error(w, "Forbidden", http.StatusForbidden)
+		return
+	}
 	machine, err := readMachineUsage()
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -74,6 +82,21 @@ func (n *Node) serveUsage(w http.ResponseWriter, _ *http.Request) {
 			}
 		}
 	}
+}
+
+// authorizes asks the API server, as a kubelet with webhook authorisation does.
+func (n *Node) authorizes(r *http.Request) bool {
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	identity, err := n.cluster.Client.AuthenticationV1().TokenReviews().Create(r.Context(),
+		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+	if err != nil || !identity.Status.Authenticated {
+		return false
+	}
+	review, err := n.cluster.Client.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: identity.Status.User.Username, Groups: identity.Status.User.Groups,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "metrics", Name: n.Name},
+	}}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed
 }
 
 type machineUsage struct {

@@ -582,6 +582,131 @@ spec:
                       - metric
                       - target
                       type: object
+                    from:
+                      description: |-
+                        from says where the metric is read. If left out, that is the cluster's
+                        metrics APIs.
+                      properties:
+                        prometheus:
+                          description: prometheus reads it with a PromQL query.
+                          properties:
+                            podLabel:
+                              description: podLabel is the label that holds the pod's
+                                name, pod if left out.
+                              maxLength: 253
+                              type: string
+                            query:
+                              description: query must give one series for each pod
+                                for a Pods metric, and else just one.
+                              maxLength: 8192
+                              minLength: 1
+                              type: string
+                            server:
+                              description: server is the name under which the administrator
+                                granted it to this namespace.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - query
+                          - server
+                          type: object
+                        scrape:
+                          description: scrape reads it from the workload's own pods,
+                            at each evaluation.
+                          properties:
+                            dividedBy:
+                              description: dividedBy are selectors whose sum divides
+                                that of series, such as a pool's size.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            path:
+                              description: path is /metrics if left out. It may have
+                                a query.
+                              maxLength: 1024
+                              pattern: ^/[!-"$-~]*$
+                              type: string
+                            port:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: port is the name or the number of a container's
+                                port.
+                              maxLength: 15
+                              maximum: 65535
+                              minimum: 1
+                              pattern: ^[-a-z0-9]+$
+                              x-kubernetes-int-or-string: true
+                            scheme:
+                              description: scheme is HTTP if left out.
+                              enum:
+                              - HTTP
+                              - HTTPS
+                              type: string
+                            series:
+                              description: |-
+                                series are selectors such as pool_in_use{db=~"orders|users"}. A pod's sample
+                                is the sum of all series that match one. If left out, it is the metric's name.
+                                The metric's own selector narrows them further.
+                              items:
+                                maxLength: 1024
+                                type: string
+                              maxItems: 16
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            seriesType:
+                              description: |-
+                                seriesType overrides the type that the page declares. A Gauge is taken as it
+                                is, and a Counter as its rise a second.
+                              enum:
+                              - Gauge
+                              - Counter
+                              type: string
+                            tls:
+                              description: tls says how the pods' certificates are
+                                verified.
+                              properties:
+                                ca:
+                                  description: ca holds the certificates of the authorities
+                                    to trust, in PEM form.
+                                  maxLength: 65536
+                                  type: string
+                                insecureSkipVerify:
+                                  description: insecureSkipVerify accepts any certificate.
+                                    No credentials are ever sent.
+                                  type: boolean
+                                serverName:
+                                  description: serverName is the name in the pods'
+                                    certificates, if not their addresses.
+                                  maxLength: 253
+                                  type: string
+                              type: object
+                            window:
+                              description: |-
+                                window is the time over which a pod's scrapes are averaged. If left out, only
+                                the latest counts.
+                              maxLength: 40
+                              pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be at most 5m
+                                rule: '!self.matches(r''^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$'')
+                                  || duration(self) <= duration(''5m'')'
+                          required:
+                          - port
+                          type: object
+                          x-kubernetes-validations:
+                          - message: 'tls needs scheme: HTTPS'
+                            rule: '!has(self.tls) || has(self.scheme) && self.scheme
+                              == ''HTTPS'''
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either scrape or prometheus
+                        rule: has(self.scrape) != has(self.prometheus)
                     object:
                       description: |-
                         object refers to a metric describing a single kubernetes object
@@ -965,6 +1090,10 @@ spec:
                   - type
                   type: object
                   x-kubernetes-validations:
+                  - message: from.scrape is for a Pods metric, and from.prometheus
+                      for a Pods, Object or External metric
+                    rule: '!has(self.from) || has(self.pods) || !has(self.from.scrape)
+                      && (has(self.object) || has(self.external))'
                   - message: set the one field that type names, and no other
                     rule: has(self.resource) == (self.type == 'Resource') && has(self.containerResource)
                       == (self.type == 'ContainerResource') && has(self.pods) == (self.type
@@ -981,6 +1110,15 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              scaleDownOrder:
+                description: |-
+                  scaleDownOrder says which pods go first: by Default those that the workload's
+                  controller picks. With LeastBusyFirst, a Deployment's pods are ranked by the
+                  deciding metric just before it shrinks.
+                enum:
+                - Default
+                - LeastBusyFirst
+                type: string
               scaleTargetRef:
                 description: |-
                   scaleTargetRef names the workload: anything in this namespace that has a

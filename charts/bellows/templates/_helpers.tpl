@@ -93,3 +93,13 @@ readinessProbe:
   httpGet: {path: /readyz, port: probes}
   timeoutSeconds: 5
 {{- end -}}
+
+{{/* The files that say where metrics are read. They may hold passwords. */}}
+{{- define "bellows.sourceFiles" -}}
+{{- with .Values.prometheus.servers }}
+servers.yaml: {{ dict "servers" . | toYaml | b64enc }}
+{{- end }}
+{{- with .Values.kubelets.ca }}
+kubelet-ca.crt: {{ b64enc . }}
+{{- end }}
+{{- end -}}

@@ -19,7 +19,10 @@
 {{- else }}
 {{ include "bellows.scaleRules" (list . "get") }}
 {{- end }}
-{{- if .Values.metricsAPIs.resource }}
+{{- if and .Values.rbac.rankPods .Values.autoscalers.enabled }}
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
+{{- if and .Values.metricsAPIs.resource (not .Values.kubelets.enabled) }}
 - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- end }}
 {{- if .Values.metricsAPIs.custom }}

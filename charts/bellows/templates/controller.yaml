@@ -1,4 +1,5 @@
 {{- $id := list . "controller" -}}
+{{- $files := include "bellows.sourceFiles" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "bellows.metadata" $id | nindent 2 }}
@@ -28,11 +29,39 @@ spec:
         - --hpa={{ include "bellows.hpaMode" . }}
         - --hpa-strategy={{ .Values.hpa.strategy }}
         {{- include "bellows.daemonArgs" . | nindent 8 }}
+        {{- if .Values.kubelets.enabled }}
+        - --resource-metrics=kubelet
+        {{- end }}
+        {{- if .Values.kubelets.ca }}
+        - --kubelet-certificate-authority=/etc/bellows/sources/kubelet-ca.crt
+        {{- else if .Values.kubelets.insecureTLS }}
+        - --kubelet-insecure-tls
+        {{- end }}
+        {{- if .Values.scrape.hostNetwork }}
+        - --scrape-host-network
+        {{- end }}
+        {{- if .Values.prometheus.servers }}
+        - --prometheus-servers=/etc/bellows/sources/servers.yaml
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
         {{- include "bellows.probes" . | nindent 8 }}
         resources: {{- toYaml .Values.resources | nindent 10 }}
+      {{- if $files }}
+        # They are read at the start, so a change must make new pods.
+        env: [{name: SOURCES_CHECKSUM, value: {{ sha256sum $files | quote }}}]
+        volumeMounts:
+        - {name: sources, mountPath: /etc/bellows/sources, readOnly: true}
+        {{- range $i, $secret := .Values.prometheus.secrets }}
+        - {name: secret-{{ $i }}, mountPath: {{ printf "/etc/bellows/secrets/%s" $secret | quote }}, readOnly: true}
+        {{- end }}
+      volumes:
+      - {name: sources, secret: {secretName: {{ include "bellows.componentName" (list . "sources") }}}}
+      {{- range $i, $secret := .Values.prometheus.secrets }}
+      - {name: secret-{{ $i }}, secret: {secretName: {{ quote $secret }}}}
+      {{- end }}
+      {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

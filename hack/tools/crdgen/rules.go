@@ -30,6 +30,7 @@ func addRules(root *schema) {
 			`self.kind == 'ReplicationController' || has(self.apiVersion) && self.apiVersion.matches('^[^/]+/')`,
 			"apiVersion must name a group, such as apps/v1"))
 		at(spec, "metrics.*", metric)
+		at(spec, "metrics.*.from.scrape.port", between(1, math.MaxUint16), pattern(`^[-a-z0-9]+$`, 15))
 		for _, path := range []string{"minReplicas", "maxReplicas", "schedules.*.minReplicas", "schedules.*.maxReplicas", "fallback.replicas"} {
 			at(spec, path, fitsInt32)
 		}
@@ -38,7 +39,7 @@ func addRules(root *schema) {
 		at(spec, "behavior.scaleUp.stabilizationWindowSeconds", defaultTo("0"))
 		for _, path := range []string{
 			"syncPeriod", "maxSampleAge", "schedules.*.duration", "fallback.after", "cooldown.scaleUp", "cooldown.scaleDown",
-			"startup.warmUp", "startup.cpuInitializationPeriod", "startup.initialReadinessDelay",
+			"startup.warmUp", "startup.cpuInitializationPeriod", "startup.initialReadinessDelay", "metrics.*.from.scrape.window",
 		} {
 			at(spec, path, durationField)
 		}

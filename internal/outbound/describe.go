@@ -1,7 +1,4 @@
-// Package netfault words the failure of an HTTP request without quoting the
-// other side. Go's own errors do: a server that speaks another protocol has its
-// greeting repeated, and that must not reach a tenant's status.
-package netfault
+package outbound
 
 import (
 	"context"
@@ -19,12 +16,16 @@ func is[E error](err error) bool {
 	return found
 }
 
-// Describe returns one of a fixed set of phrases.
+// Describe words the failure of a request as one of a fixed set of phrases. Go's
+// own errors quote the other side: a server that speaks another protocol has its
+// greeting repeated, and that must not reach a tenant's status.
 func Describe(err error) string {
 	timeout, isNet := errors.AsType[net.Error](err)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), isNet && timeout.Timeout():
 		return "no answer in time"
+	case errors.Is(err, ErrOffLimits):
+		return ErrOffLimits.Error()
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return "connection refused"
 	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):

@@ -1,0 +1,106 @@
+package exposition
+
+import "strings"
+
+// This file has the syntax that a page's lines and selectors share:
+// name{label="value"} and {"name.with.dots", "label"="value"}.
+
+// term is one entry between the braces.
+type term struct{ name, operator, value string }
+
+var nameBytes = func() (is [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_:" {
+		is[c] = true
+	}
+	return is
+}()
+
+func nameLength[Text string | []byte](text Text) (n int) {
+	for n < len(text) && nameBytes[text[n]] {
+		n++
+	}
+	return n
+}
+
+// scanner consumes text. Once it has failed, what it returns means nothing.
+type scanner struct {
+	rest   string
+	failed bool
+}
+
+func (s *scanner) skipSpace() { s.rest = strings.TrimLeft(s.rest, " \t\r\n") }
+
+func (s *scanner) take(token string) (found bool) {
+	s.skipSpace()
+	s.rest, found = strings.CutPrefix(s.rest, token)
+	return found
+}
+
+func (s *scanner) name() (name string) {
+	s.skipSpace()
+	n := nameLength(s.rest)
+	name, s.rest = s.rest[:n], s.rest[n:]
+	return name
+}
+
+// quoted keeps an escape that it does not know as it is, such as \d in a pattern.
+func (s *scanner) quoted() string {
+	if s.skipSpace(); s.rest == "" || !strings.ContainsRune("\"'`", rune(s.rest[0])) {
+		s.failed = true
+		return ""
+	}
+	var value strings.Builder
+	for i, quote := 1, s.rest[0]; i < len(s.rest); i++ {
+		c := s.rest[i]
+		if c == quote {
+			s.rest = s.rest[i+1:]
+			return value.String()
+		}
+		if c == '\\' && quote != '`' && i+1 < len(s.rest) {
+			switch next := s.rest[i+1]; next {
+			case 'n':
+				c, i = '\n', i+1
+			case '\\', quote:
+				c, i = next, i+1
+			}
+		}
+		value.WriteByte(c)
+	}
+	s.failed = true
+	return ""
+}
+
+func (s *scanner) operator() string {
+	for _, operator := range []string{"=~", "!~", "!=", "="} {
+		if s.take(operator) {
+			return operator
+		}
+	}
+	return ""
+}
+
+// series reads a name and whatever is in the braces.
+func (s *scanner) series() (name string, terms []term) {
+	name = s.name()
+	for open := s.take("{"); open && !s.failed && !s.take("}"); {
+		t := term{name: s.name()}
+		isQuoted := t.name == ""
+		if isQuoted {
+			t.name = s.quoted()
+		}
+		switch t.operator = s.operator(); {
+		case t.operator != "":
+			t.value = s.quoted()
+			terms = append(terms, t)
+		case isQuoted && name == "":
+			name = t.name
+		default:
+			s.failed = true
+		}
+		if !s.take(",") && !strings.HasPrefix(s.rest, "}") {
+			s.failed = true
+		}
+	}
+	s.failed = s.failed || name == ""
+	return name, terms
+}

@@ -1,0 +1,142 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/bellows-autoscaler/bellows/internal/text"
+)
+
+// Values says what a series' numbers are.
+type Values string
+
+// The kinds of value.
+const (
+	// Rate is an amount a second, or any other level.
+	Rate Values = "rate"
+	// Count is the amount in the interval that starts at its time.
+	Count Values = "count"
+	// Counter is a running total, which may restart.
+	Counter Values = "counter"
+)
+
+var (
+	// perTime finds a rate's span of time in a name or a unit: "req/s", "per 5 min".
+	perTime = regexp.MustCompile(`(?i)(?:[\pL\d)]/|^ ?/| / |per[ _-]?)(\d{0,4})[ _-]?(?:(s|secs?|seconds?)|(m|mins?|minutes?)|(h|hr|hours?)|(d|days?))(?:[^a-z/]|$)` +
+		`|(?:^|[^a-z])(?:([a-z]{1,3}ps|i?rate|sec|hz)|([rqt]pm)|([rqt]ph))(?:[^a-z]|$)`)
+	// secondsPer follows perTime's groups, after the number.
+	secondsPer = []float64{1, 60, 3600, 86400, 1, 60, 3600}
+	// misleading is label values, and words that merely end like "rps".
+	misleading = regexp.MustCompile(`(?i)=~?("[^"]*"|[^,)} ]*)|apps|https|maps|steps|drops|hops|groups`)
+	// levelName is that of something that is not counted at all.
+	levelName   = regexp.MustCompile(`(?i)%|cpu|cores|util|concurren|in[ _-]?flight|(^|[^a-z])(active|open)|depth|length|backlog`)
+	countName   = regexp.MustCompile(`(?i)count|increase|total|(^|[^a-z])sum([^a-z(]|$)`)
+	counterName = regexp.MustCompile(`(?i)total|cumul|counter|_count([^a-z]|$)`)
+	increase    = regexp.MustCompile(`increase\(.*\[(\w+)\]`)
+)
+
+// unitSeconds is 0 unless a name or unit says that it is a rate.
+func unitSeconds(name string) float64 {
+	match := perTime.FindStringSubmatch(misleading.ReplaceAllString(name, ""))
+	if match == nil {
+		return 0
+	}
+	return float64(max(number(match[1]), 1)) * secondsPer[slices.IndexFunc(match[2:], func(group string) bool { return group != "" })]
+}
+
+// kindOf works out what the values are, where there is no doubt.
+func (s *Set) kindOf(one *series, samples []sample, step time.Duration) (Values, error) {
+	var fractions, falls, rises int
+	for i, p := range samples {
+		if p.value != math.Trunc(p.value) {
+			fractions++
+		}
+		if before := samples[max(i-1, 0)].value; p.value < before {
+			falls++
+		} else if p.value > before {
+			rises++
+		}
+	}
+	name := misleading.ReplaceAllString(one.name, "") + " " + one.unit
+	switch {
+	case unitSeconds(one.name) > 0 || unitSeconds(one.unit) > 0:
+		return Rate, nil
+	case increase.MatchString(one.name):
+		return Count, nil
+	case counterName.MatchString(name) && falls*20 < len(samples) && rises > 0 && one.values != Count:
+		return "", errors.New("it hardly ever falls, as a running total would: pass --values counter if it is one, or else --values rate or --values count")
+	case rises == len(samples)-1 && one.values != Count:
+		s.note("the values only ever rise: if they are a running total, pass --values counter")
+	}
+	switch {
+	case one.values != "":
+		return one.values, nil
+	case step == time.Second, levelName.MatchString(name):
+		return Rate, nil
+	case fractions*2 > len(samples) && !countName.MatchString(name):
+		s.note("the values have fractions, so they are taken as a rate a second (--values)")
+		return Rate, nil
+	case s.options.ScaleFree:
+		s.note("whether the values are counts or rates makes no difference under --peak-pods")
+		return Rate, nil
+	}
+	return "", fmt.Errorf("its values could be a rate a second or a count per %s: pass --values rate or --values count", text.Duration(step))
+}
+
+// intervalOf returns the time that each count covers.
+func (s *Set) intervalOf(one *series, step, shortest time.Duration) (time.Duration, error) {
+	if s.options.Interval > 0 {
+		return s.options.Interval, nil
+	}
+	if match := increase.FindStringSubmatch(one.name); match != nil {
+		if window, err := model.ParseDuration(match[1]); err == nil && window > 0 {
+			return time.Duration(window), nil
+		}
+	}
+	if shortest.Seconds()*gapSteps < step.Seconds() {
+		return 0, fmt.Errorf("its counts are mostly %s apart, but some %s: pass --interval with the time that each covers", text.Duration(step), text.Duration(shortest))
+	}
+	return step, nil
+}
+
+func (s *Set) toRates(one *series, samples []sample, values Values, step, shortest time.Duration) (_ []sample, err error) {
+	if values == "" {
+		if values, err = s.kindOf(one, samples, step); err != nil {
+			return nil, err
+		}
+	}
+	divisor := cmp.Or(unitSeconds(one.unit), unitSeconds(one.name), 1)
+	switch values {
+	case Counter:
+		s.note("the values are a running total, whose rise a second is the load")
+		for i := range len(samples) - 1 {
+			rise := samples[i+1].value
+			if rise >= samples[i].value {
+				rise -= samples[i].value
+			}
+			samples[i].value = rise / samples[i+1].time.Sub(samples[i].time).Seconds()
+		}
+		return samples[:len(samples)-1], nil
+	case Count:
+		interval, err := s.intervalOf(one, step, shortest)
+		if err != nil {
+			return nil, err
+		}
+		divisor = interval.Seconds()
+	case Rate:
+	}
+	if divisor != 1 {
+		s.note("the values are amounts per %s, and were divided by %g", text.Duration(time.Duration(divisor*float64(time.Second))), divisor)
+	}
+	for i := range samples {
+		samples[i].value /= divisor
+	}
+	return samples, nil
+}

@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+
+	"github.com/bellows-autoscaler/bellows/test/harness"
+	"github.com/bellows-autoscaler/bellows/test/sandbox"
+)
+
+// pods returns those of an app that are not being deleted.
+func (e *env) pods(app string) []corev1.Pod {
+	list, err := e.cluster.Client.CoreV1().Pods(e.namespace).List(e.Context(), metav1.ListOptions{LabelSelector: "app=" + app})
+	e.check(err)
+	return slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.DeletionTimestamp != nil })
+}
+
+func TestTheConnectionPoolExample(t *testing.T) {
+	alone(t).runRealPods()
+	example, err := os.ReadFile(harness.Path("examples/connection-pool/autoscaler.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	manifest := strings.Replace(string(example), "WindowSeconds: 10", "WindowSeconds: 3", 1)
+
+	t.Run("scraped", func(t *testing.T) {
+		e := alone(t)
+		e.check(e.installHere("rbac.rankPods=true"))
+		followThePool(e, manifest, "--scrape-loopback")
+	})
+	t.Run("through Prometheus", func(t *testing.T) {
+		e := alone(t)
+		p := e.startPrometheus(fmt.Sprintf(`
+scrape_configs:
+- job_name: orders
+  scrape_interval: 1s
+  kubernetes_sd_configs: [{role: pod, kubeconfig_file: %q, namespaces: {names: [%s]}}]
+  relabel_configs:
+  - {source_labels: [__meta_kubernetes_pod_container_port_name], regex: metrics, action: keep}
+  - {source_labels: [__meta_kubernetes_pod_name], target_label: pod}
+`, e.cluster.Kubeconfig, e.namespace))
+		upstream, _ := url.Parse(p.URL)
+		guard := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "Bearer sesame" || r.Header.Get("X-Scope-OrgID") != "shop" {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			httputil.NewSingleHostReverseProxy(upstream).ServeHTTP(w, r)
+		}))
+		t.Cleanup(guard.Close)
+		e.kubectl("", "create secret generic token --from-literal=value=sesame")
+		e.check(e.installHere(strings.ReplaceAll("rbac.rankPods=true,prometheus.secrets={token},S.name=main,S.url="+guard.URL+",S.namespaces={"+e.namespace+"},S.tenant=shop,"+
+			"S.http.authorization.credentials_file=../secrets/token/value", "S.", "prometheus.servers[0].")))
+		manifest := strings.Replace(manifest, "scrape: {port: metrics}", "prometheus: {server: main, query: go_sql_in_use_connections}", 1)
+		followThePool(e, manifest)
+	})
+}
+
+func followThePool(e *env, autoscaler string, flags ...string) {
+	e.kubectl("", "apply -f "+harness.Path("examples/connection-pool/deployment.yaml"))
+	e.kubectl("", "scale deployment orders --replicas=4")
+	e.check(harness.WaitForReady(e.Context(), e.cluster, e.namespace, "orders", 4))
+	busy, relax := context.WithCancel(e.Context())
+	first := e.pods("orders")
+	for i, connections := range []int{120, 130, 110, 140} {
+		sandbox.KeepBusy(busy, &first[i], connections)
+	}
+	// It only watches until the source shows the whole load.
+	e.apply(autoscaler + "  dryRun: true\n")
+	b := e.replica("bellows", flags...)
+	e.waitForCondition("autoscaler/orders", "go_sql_in_use_connections 125 against a target of 100 on 4 pods asks for 5")
+	e.apply(autoscaler)
+	e.check(harness.WaitForReady(e.Context(), e.cluster, e.namespace, "orders", 5))
+	e.expectIn(b.Log(), "scaled from 4 to 5")
+	e.eventuallyHas(func() string { return e.command(0, "explain orders") }, "Stays at 5: go_sql_in_use_connections 100 against a target of 100 on 5 pods")
+
+	// The newest pod, which a ReplicaSet would remove first, is among the busy ones.
+	newest := slices.DeleteFunc(e.pods("orders"), func(p corev1.Pod) bool {
+		return slices.ContainsFunc(first, func(old corev1.Pod) bool { return old.Name == p.Name })
+	})[0]
+	e.command(0, "hold orders --for 5m")
+	relax()
+	busiest := []corev1.Pod{first[1], first[3], newest}
+	var failures []*atomic.Int64
+	for i := range busiest {
+		failures = append(failures, sandbox.KeepBusy(e.Context(), &busiest[i], 80))
+	}
+	sandbox.KeepBusy(e.Context(), &first[0], 20)
+	e.command(0, "hold orders --end")
+	e.check(harness.WaitForReady(e.Context(), e.cluster, e.namespace, "orders", 3))
+	left := e.pods("orders")
+	for i, pod := range busiest {
+		if !slices.ContainsFunc(left, func(p corev1.Pod) bool { return p.Name == pod.Name }) || failures[i].Load() > 0 {
+			e.Errorf("%s was busy, and was removed", pod.Name)
+		}
+	}
+	e.kubectl("", "delete deployment orders")
+}
+
+func TestKubeletsAgreeWithMetricsServer(t *testing.T) {
+	sandbox.Require(t, "metrics-server")
+	e := alone(t)
+	stop, err := harness.RunPods(t.Context(), e.cluster, sandbox.NodeOptions{CachedUsage: true})
+	e.check(err)
+	t.Cleanup(stop)
+	e.kubectl("", "apply -f "+harness.Path("examples/web/deployment.yaml"))
+	e.cluster.StartLoad(t.Context(), sandbox.LoadOptions{Namespace: e.namespace, Selector: "app=web"}).SetRate(20)
+	hpa := harness.HPA("web", harness.CPU(90), autoscalingv2.MetricSpec{Type: "ContainerResource", ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
+		Name: "memory", Container: "web", Target: harness.Average("1Gi"),
+	}})
+	hpa.Spec.MaxReplicas = 1
+	e.createHPA(hpa)
+
+	e.check(e.installHere("hpa.mode=manage,kubelets.enabled=true"))
+	t.Cleanup(func() {
+		_, _ = harness.Helm(context.Background(), e.cluster, "uninstall", "bellows", "--no-hooks", "-n", e.namespace)
+	})
+	stranger := httptest.NewTLSServer(nil)
+	stranger.Close()
+	otherCA := filepath.Join(t.TempDir(), "ca.crt")
+	e.check(os.WriteFile(otherCA, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: stranger.Certificate().Raw}), 0o600))
+	suspicious := e.replica("bellows", "--kubelet-certificate-authority="+otherCA)
+	e.waitForCondition("web", "its certificate is not trusted")
+	suspicious.Stop()
+
+	// There is no resource metrics API yet, which doctor must not take amiss.
+	e.replica("bellows", "--kubelet-period=1s", "--horizontal-pod-autoscaler-cpu-initialization-period=0s")
+	eventually(e, "having both figures", true, func() bool {
+		current := e.hpa("web").Status.CurrentMetrics
+		return len(current) == 2 && current[0].Resource != nil && current[1].ContainerResource != nil
+	})
+	if _, out, _ := e.bellows(e.cluster.Config, "doctor -n "+e.namespace); strings.Contains(out, "metrics-api-missing") {
+		t.Errorf("doctor says:\n%s", out)
+	}
+
+	server, err := e.cluster.StartMetricsServer(t.Context())
+	e.check(err)
+	t.Cleanup(server.Stop)
+	// Whenever both have the same two samples, they must agree to the last digit.
+	var ours, theirs string
+	if harness.Until(t.Context(), func() (bool, error) {
+		var list struct {
+			Items []struct {
+				Containers []struct{ Usage corev1.ResourceList }
+			}
+		}
+		raw, _ := e.cluster.Client.Discovery().RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1/namespaces", e.namespace, "pods").SetHeader("Accept", "application/json").DoRaw(t.Context())
+		current := e.hpa("web").Status.CurrentMetrics
+		if json.Unmarshal(raw, &list) != nil || len(list.Items) != 1 || current[0].Resource == nil || current[1].ContainerResource == nil {
+			return false, nil
+		}
+		usage := list.Items[0].Containers[0].Usage
+		theirs = fmt.Sprint(usage.Cpu().MilliValue(), usage.Memory().Value())
+		ours = fmt.Sprint(current[0].Resource.Current.AverageValue.MilliValue(), current[1].ContainerResource.Current.AverageValue.Value())
+		return ours == theirs && usage.Cpu().MilliValue() > 10, nil
+	}) != nil {
+		t.Errorf("Bellows reads %s, and metrics-server %s", ours, theirs)
+	}
+	t.Logf("millicores and bytes: Bellows %s, metrics-server %s", ours, theirs)
+}
+
+const scrapingAutoscaler = `---
+{apiVersion: autoscaling.bellows.dev/v1alpha1, kind: Autoscaler, metadata: {name: web}, spec: {
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 100, syncPeriod: 500ms, strategy: Stock, scaleDownOrder: LeastBusyFirst,
+  metrics: [{type: Pods, pods: {metric: {name: level}, target: {type: AverageValue, averageValue: 10}}, from: {%s}}]}}`
+
+func TestOnlyTheTargetsRunningPodsAreScraped(t *testing.T) {
+	e := together(t)
+	e.createDeployment("web", 4)
+	e.createDeployment("other", 1)
+	other, err := e.cluster.Client.AppsV1().Deployments(e.namespace).Get(t.Context(), "other", metav1.GetOptions{})
+	e.check(err)
+	var trespasses, level atomic.Int64
+	level.Store(10)
+	for i, change := range []func(*corev1.Pod){
+		nil, nil, nil,
+		func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending },
+		func(p *corev1.Pod) { p.Spec.HostNetwork = true },
+		func(p *corev1.Pod) {
+			p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(other, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+		},
+	} {
+		pod := harness.SettledPod("web", podName("web", i))
+		e.check(harness.Export(t.Context(), pod, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if change != nil {
+				trespasses.Add(1)
+			} else if i == 0 {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+			fmt.Fprintf(w, "# classified\nlevel %d\n", level.Load())
+		})))
+		if change != nil {
+			change(pod)
+		}
+		e.check(harness.CreatePod(t.Context(), e.cluster.Client, e.namespace, pod))
+	}
+	e.apply(fmt.Sprintf(scrapingAutoscaler, "scrape: {port: metrics}"))
+
+	strict := e.start()
+	e.waitForCondition("autoscaler/web", "ScalingActive=False/FailedGetPodsMetric", "--scrape-loopback")
+	strict.Stop()
+	b := e.start("--scrape-loopback")
+	e.waitForCondition("autoscaler/web", "ScalingActive=True", "no sample from 2 of 6 pods; pod web-0: it answers with status 500")
+	_, out, _ := e.bellows(e.cluster.Config, "doctor -n "+e.namespace)
+	e.expectIn(out, "missing-samples")
+
+	// Two idle pods, and three taken as busy. Without the right to rank them, it shrinks all the same.
+	level.Store(0)
+	e.waitForReplicas("web", 3)
+	events := func() string { return e.kubectl("", "get events") }
+	e.eventuallyHas(events, "FailedRankPods", "rbac.rankPods")
+	if all := b.Log() + events() + e.kubectl("", "get autoscaler -o yaml"); trespasses.Load() > 0 || strings.Contains(all, "classified") {
+		t.Errorf("%d scrapes of pods that are off limits, or a page was echoed", trespasses.Load())
+	}
+
+	e.apply(fmt.Sprintf(scrapingAutoscaler, "prometheus: {server: main, query: up}"))
+	e.waitForCondition("autoscaler/web", "no Prometheus server named main is granted to this namespace")
+	e.expectIn(e.command(1, "doctor"), "level is unknown: no Prometheus server named main")
+}
