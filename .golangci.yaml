@@ -21,9 +21,9 @@ linters:
     depguard:
       rules:
         pure-engine:
-          files: ["**/internal/decide/**", "!$test"]
+          files: ["**/internal/decide/**", "**/internal/forecast/**", "!$test"]
           list-mode: strict
-          allow: [cmp$, iter$, maps$, math$, math/big$, math/bits$, slices$, strings$, time$]
+          allow: [cmp$, encoding/binary$, hash/crc32$, iter$, maps$, math$, math/big$, math/bits$, slices$, strings$, time$, github.com/bellows-autoscaler/bellows/internal/forecast$]
         own-code:
           deny:
           - {pkg: k8s.io/kubernetes, desc: the stock controller is only ever a black box}
@@ -45,7 +45,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-    - {linters: [forbidigo], path-except: internal/decide/}
+    - {linters: [forbidigo], path-except: "internal/(decide|forecast)/"}
     - {linters: [gocognit, unparam], path: _test\.go}
     - {linters: [revive], path: _test\.go, text: dot-imports}
 formatters:

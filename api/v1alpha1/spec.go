@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -86,10 +87,14 @@ type AutoscalerSpec struct {
 	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"behavior,omitempty"`
 
 	// strategy is the set of rules. Stock is the built-in controller's arithmetic,
-	// quirks included. Guarded is the same formula without its traps.
+	// quirks included. Guarded is the same formula without its traps. Adaptive
+	// learns the headroom for each metric that has a capacity.
 	// +optional
 	// +kubebuilder:default=Guarded
 	Strategy Strategy `json:"strategy,omitempty"`
+	// adaptive holds the settings of that strategy. The others ignore it.
+	// +optional
+	Adaptive *Adaptive `json:"adaptive,omitempty"`
 	// syncPeriod is the time between two evaluations, such as 2s. It defaults to
 	// the controller's, which also sets a floor.
 	// +optional
@@ -144,6 +149,11 @@ type HPAReference struct {
 type MetricSpec struct {
 	autoscalingv2.MetricSpec `json:",inline"`
 
+	// capacity is what the metric reads on a pod that can carry no more, in the unit
+	// of its target: for a utilisation, a percentage such as 100. Only the strategy
+	// Adaptive uses it.
+	// +optional
+	Capacity *resource.Quantity `json:"capacity,omitempty"`
 	// from says where the metric is read. If left out, that is the cluster's
 	// metrics APIs.
 	// +optional
@@ -152,14 +162,25 @@ type MetricSpec struct {
 
 // Strategy names a set of rules.
 //
-// +kubebuilder:validation:Enum=Stock;Guarded
+// +kubebuilder:validation:Enum=Stock;Guarded;Adaptive
 type Strategy string
 
 // The strategies.
 const (
-	StrategyStock   Strategy = "Stock"
-	StrategyGuarded Strategy = "Guarded"
+	StrategyStock    Strategy = "Stock"
+	StrategyGuarded  Strategy = "Guarded"
+	StrategyAdaptive Strategy = "Adaptive"
 )
+
+// Adaptive holds the settings of the strategy of that name.
+type Adaptive struct {
+	// maxUnserved is the share of the load that may be above the ready pods'
+	// capacity, 1% if left out.
+	// +optional
+	// +kubebuilder:validation:MaxLength=12
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]+([.][0-9]+)?%$') && double(self.replace('%', '')) > 0.0 && double(self.replace('%', '')) <= 50.0",message="must be a percentage above 0% and at most 50%"
+	MaxUnserved string `json:"maxUnserved,omitempty"`
+}
 
 // SizeFor says whose load the count must carry.
 //

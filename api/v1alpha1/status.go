@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -97,6 +98,29 @@ type MetricDecision struct {
 	// shrinksAt is the reading at or below which it would ask for fewer.
 	// +optional
 	ShrinksAt string `json:"shrinksAt,omitempty"`
+	// adaptive is set under that strategy.
+	// +optional
+	Adaptive *AdaptiveDecision `json:"adaptive,omitempty"`
+}
+
+// AdaptiveDecision is what the strategy Adaptive makes of one metric.
+type AdaptiveDecision struct {
+	// mode is Forecasting, or else says why the metric's target decides: Learning,
+	// StoodDown, NoCapacity or Indivisible.
+	Mode string `json:"mode"`
+	// load is the present load, in full pods.
+	// +optional
+	Load *resource.Quantity `json:"load,omitempty"`
+	// forecast is the load when a pod that is asked for now would serve, in full pods.
+	// +optional
+	Forecast *resource.Quantity `json:"forecast,omitempty"`
+	// headroom is the pods that the budget needs beyond the forecast.
+	// +optional
+	Headroom *resource.Quantity `json:"headroom,omitempty"`
+	// unserved is the share of the load that was above the ready pods' capacity over
+	// the last day or so, such as 0.6%. It is an estimate.
+	// +optional
+	Unserved string `json:"unserved,omitempty"`
 }
 
 // PodGroup is the pods that were set aside for one reason.
@@ -168,6 +192,9 @@ type State struct {
 	// holdApplied is the end of the last hold whose count was reached.
 	// +optional
 	HoldApplied *metav1.MicroTime `json:"holdApplied,omitempty"`
+	// startupMilliseconds is how long pods have been taking to become Ready.
+	// +optional
+	StartupMilliseconds int64 `json:"startupMilliseconds,omitempty"`
 	// metrics is what is remembered of single metrics.
 	// +optional
 	// +listType=atomic
@@ -194,6 +221,19 @@ type MetricState struct {
 	// acted is the reading behind the last change, until a later one has come.
 	// +optional
 	Acted *ActedReading `json:"acted,omitempty"`
+	// learned is what the strategy Adaptive knows of the load.
+	// +optional
+	Learned *Learned `json:"learned,omitempty"`
+}
+
+// Learned is a model of a metric's load. One that cannot be read is learned anew.
+type Learned struct {
+	// version is the format of data.
+	Version int32 `json:"version"`
+	// seconds is how much load it has learned from.
+	Seconds int64 `json:"seconds"`
+	// data is the model, in base64.
+	Data string `json:"data"`
 }
 
 // ActedReading is a reading on which the count was changed.

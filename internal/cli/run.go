@@ -12,6 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"io"
+	stdlog "log"
+
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/controller"
 	"github.com/bellows-autoscaler/bellows/internal/election"
@@ -138,6 +141,8 @@ func (r *runCommand) run(cmd *cobra.Command) error {
 		debug.SetGCPercent(70)
 	}
 	log := r.daemon.logger(cmd.ErrOrStderr())
+	// net/http logs there whatever a server sends unasked, and pods are not to be echoed.
+	stdlog.SetOutput(io.Discard)
 	config, ownNamespace, err := r.cluster.load()
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/trace"
 )
 
-var strategies = []v1alpha1.Strategy{v1alpha1.StrategyStock, v1alpha1.StrategyGuarded}
+var strategies = []v1alpha1.Strategy{v1alpha1.StrategyStock, v1alpha1.StrategyGuarded, v1alpha1.StrategyAdaptive}
 
 // scenarioFlags are the inputs that simulate and tune share.
 type scenarioFlags struct {
@@ -83,7 +83,7 @@ func (f *scenarioFlags) build(cmd *cobra.Command, args []string) (*scenario.Scen
 	if err := f.load.read(cmd, s); err != nil {
 		return nil, err
 	}
-	if f.load.isShape() && m.PodCapacity == 0 && s.PeakPods == 0 {
+	if f.load.isShape() && m.PodCapacity == 0 && s.PeakPods == 0 && s.StatedCapacity() == 0 {
 		s.PeakPods = min(max(float64(s.Manifests[0].Autoscaler.Spec.MaxReplicas)/2, 1), 20)
 		s.Note("the peak is taken to fill %g pods (--peak-pods, --pod-capacity)", s.PeakPods)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/manifest"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/terminal"
@@ -48,7 +49,7 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--report and --timeline need a file each")
 	}
 	if len(args) == 0 && len(f.files.paths) == 0 && len(f.Strategies) == 0 {
-		f.Strategies = strategies
+		f.Strategies = []v1alpha1.Strategy{v1alpha1.StrategyStock, v1alpha1.StrategyGuarded}
 	}
 	built, err := f.build(cmd, args)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/history"
 	"github.com/bellows-autoscaler/bellows/internal/report"
 	"github.com/bellows-autoscaler/bellows/internal/terminal"
@@ -53,6 +54,8 @@ func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--save would overwrite %s, which is not the manifest being tuned: choose another file", t.save)
 	case len(s.Subjects) > 1:
 		return usagef("tune takes one autoscaler under one strategy: give its NAME, or fewer files")
+	case s.Subjects[0].Plan.Strategy == decide.Adaptive:
+		return usagef("Adaptive has nothing to tune: pass --strategy Guarded to tune the target that it falls back on")
 	case s.Model.Queue && s.Model.MaxWait == 0:
 		return usagef("with --queue nothing goes unserved: pass --max-wait, to say how long is too long")
 	}

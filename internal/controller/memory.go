@@ -52,7 +52,7 @@ func (m *memory) carryOver(s *setup, target workload.Target, withheld bool) {
 	case m.setup == nil:
 	case m.withheld && !withheld:
 		// Another controller's history is unknown, whatever was imagined meanwhile.
-		m.state, m.resumed = decide.State{HoldApplied: m.state.HoldApplied}, true
+		m.state, m.resumed = m.state.Knowledge(), true
 	case m.target != target && s.plan.Strategy != decide.Stock:
 		m.state, m.unconfirmed = decide.State{}, nil
 	}

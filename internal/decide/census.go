@@ -1,6 +1,9 @@
 package decide
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // tally sums up some pods.
 type tally struct {
@@ -51,6 +54,8 @@ type census struct {
 	// pods if some have no limit.
 	atLimit   tally
 	revisions []revisionTally
+	// window is the longest that a counted sample covers.
+	window time.Duration
 	// lacksRequest is the first container found without a request.
 	lacksRequest *Failure
 }
@@ -122,6 +127,7 @@ func (e *evaluation) count(w *working, pod *Pod, sample *Sample, n *needs) {
 	}
 
 	w.sampledAt(sample.Time, e.now)
+	c.window = max(c.window, sample.Window)
 	if !e.initializing(pod) {
 		c.settled.add(t)
 	}

@@ -119,4 +119,7 @@ const (
 	Saturated       Rule = "Saturated"
 	BusiestRevision Rule = "BusiestRevision"
 	SameSample      Rule = "SameSample"
+	Tolerated       Rule = "Tolerated"
+	Collapsed       Rule = "Collapsed"
+	Unsettled       Rule = "Unsettled"
 )

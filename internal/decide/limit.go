@@ -13,6 +13,9 @@ func (e *evaluation) limit() {
 	switch {
 	case wanted < p.Min && !p.HasBehavior:
 		e.keepInBounds()
+	case wanted > current && !p.HasBehavior && e.decision.Step(LargestProposal) != nil && e.decision.Proposals[e.decision.Deciding].Forecasts():
+		// Doubling guards against a ratio that feeds on itself. A total cannot.
+		e.keepInBounds()
 	case wanted > current:
 		if step := e.allowance(&p.Up, UpLimit, +1); step.To < min(wanted, p.Max) {
 			e.move(step)

@@ -7,6 +7,7 @@ type Pod struct {
 	Name        string    `json:"name"`
 	Phase       Phase     `json:"phase"`
 	Terminating bool      `json:"terminating,omitempty"`
+	Created     time.Time `json:"created,omitzero"`
 	Started     time.Time `json:"started,omitzero"`
 	// Ready is empty when the pod has no Ready condition.
 	Ready        Readiness `json:"ready,omitempty"`

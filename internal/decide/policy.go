@@ -37,8 +37,23 @@ type Policy struct {
 	BusiestRevision bool      `json:"busiestRevision,omitempty"`
 	Fallback        *Fallback `json:"fallback,omitempty"`
 	Hold            *Hold     `json:"hold,omitempty"`
+	// Adaptive is set under that strategy.
+	Adaptive Adaptation `json:"adaptive,omitzero"`
 	// DryRun says that decisions are not carried out.
 	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// Adaptation is the settings of the strategy Adaptive.
+type Adaptation struct {
+	// MaxUnserved is the share of the load that may go unserved.
+	MaxUnserved float64 `json:"maxUnserved"`
+	// Period is the time between two evaluations.
+	Period time.Duration `json:"period"`
+	// OwnWindow says that the spec sets no scale-down window.
+	OwnWindow bool `json:"ownWindow,omitempty"`
+	// UpTolerance and DownTolerance are 0 unless the spec sets them.
+	UpTolerance   float64 `json:"upTolerance,omitempty"`
+	DownTolerance float64 `json:"downTolerance,omitempty"`
 }
 
 // Fallback is the least count once a metric has failed for some time.
@@ -110,6 +125,8 @@ type Metric struct {
 	TargetType TargetType `json:"targetType"`
 	// Target is a whole percentage for Utilization and an amount otherwise.
 	Target int64 `json:"target"`
+	// Capacity is what one pod can carry, in the terms of Target, or 0.
+	Capacity int64 `json:"capacity,omitempty"`
 	// Invalid says why the metric, as written, can never be computed.
 	Invalid string `json:"invalid,omitempty"`
 }

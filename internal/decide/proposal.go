@@ -44,6 +44,8 @@ type Proposal struct {
 	// Revisions is set when the counted pods come from several templates.
 	Revisions    []Revision    `json:"revisions,omitempty"`
 	Unresponsive *Unresponsive `json:"unresponsive,omitempty"`
+	// Outlook is set under Adaptive.
+	Outlook *Outlook `json:"outlook,omitempty"`
 }
 
 // Revision is the reading over the pods of one template.
@@ -86,6 +88,8 @@ type Basis string
 const (
 	// Proportional is the reading over the target, times the pods, rounded up.
 	Proportional Basis = "Proportional"
+	// Forecast is Adaptive's: the Outlook has its working.
+	Forecast Basis = "Forecast"
 	// WithinTolerance asks for no change.
 	WithinTolerance Basis = "WithinTolerance"
 	// Inconclusive asks for no change, since the stand-ins point the other way.

@@ -29,6 +29,9 @@ func (e *evaluation) proposeAll() {
 		w.Metric, w.Note, w.memory.Key = m, w.reading.Note, m.Key()
 		if i < len(remembered) && remembered[i].Key == w.memory.Key {
 			*w.memory = remembered[i]
+		} else if j := slices.IndexFunc(remembered, func(old MetricState) bool { return old.Key.Name == m.Name && old.Key.Container == m.Container }); j >= 0 {
+			// What was learned is about the load, whatever the target.
+			w.memory.Learned = remembered[j].Learned
 		}
 		if w.Failure = e.propose(&w); w.Failure == nil && w.reading.Doubt != "" {
 			w.Failure, w.Partial = &Failure{Cause: InDoubt, Detail: w.reading.Doubt}, true

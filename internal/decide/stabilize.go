@@ -27,7 +27,24 @@ func (e *evaluation) rememberProposal(proposal int32) {
 	span := max(e.policy.Up.Window, e.policy.Down.Window)
 	e.state.Highs = Recent(e.state.Highs, span, e.now)
 	e.state.Lows = Recent(e.state.Lows, span, e.now)
-	e.state = e.state.proposed(proposal, e.now)
+	e.state = e.state.marked(e.forDownWindow(proposal), proposal, e.now)
+}
+
+// forDownWindow leaves out the proposals of Adaptive, which knows for itself when
+// to shrink, unless the spec sets a window.
+func (e *evaluation) forDownWindow(proposal int32) int32 {
+	if !e.policy.Adaptive.OwnWindow || e.decision.Step(LargestProposal) == nil {
+		return proposal
+	}
+	var highest int32
+	for i := range e.decision.Proposals {
+		if p := &e.decision.Proposals[i]; p.Failure != nil {
+			return proposal
+		} else if !p.Forecasts() {
+			highest = max(highest, p.Replicas)
+		}
+	}
+	return highest
 }
 
 func (e *evaluation) holdAt(rule Rule, d *Direction, holder Mark, replicas int32) {

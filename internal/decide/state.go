@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 	"time"
+
+	"github.com/bellows-autoscaler/bellows/internal/forecast"
 )
 
 // State is what one evaluation leaves for the next. The zero State is that of
@@ -34,6 +36,12 @@ type State struct {
 	// HoldApplied is the end of the last hold whose count was reached.
 	HoldApplied time.Time `json:"holdApplied,omitzero"`
 
+	// Removed is how many pods went at LastDown.
+	Removed int32 `json:"removed,omitempty"`
+	// Startup is how long pods take to become Ready, as learned up to LastReady.
+	Startup   time.Duration `json:"startup,omitempty"`
+	LastReady time.Time     `json:"lastReady,omitzero"`
+
 	// Metrics follows the order of the policy's.
 	Metrics []MetricState `json:"metrics,omitempty"`
 }
@@ -47,6 +55,8 @@ type MetricState struct {
 	// Baseline is where the reading was when it last moved.
 	Baseline     Baseline      `json:"baseline,omitzero"`
 	Unresponsive *Unresponsive `json:"unresponsive,omitempty"`
+	// Learned is Adaptive's. It is replaced, never changed.
+	Learned *forecast.Model `json:"-"`
 }
 
 // Acted is a reading on which the count was changed.
@@ -82,10 +92,19 @@ func (m Mark) within(span time.Duration, now time.Time) bool {
 // very count, it also counts as having used up every scale-down budget.
 func (s State) Resumed(replicas int32, now time.Time) State {
 	if s.Replicas != replicas || len(s.Highs) == 0 {
-		s.UnknownBefore, s.LastDown = now, now
+		s.UnknownBefore, s.LastDown, s.Removed = now, now, 0
 		s.Replicas, s.Needed, s.Unanswered = replicas, replicas, 0
 	}
 	return s.proposed(replicas, now)
+}
+
+// Knowledge returns the part of the state that holds whoever was scaling.
+func (s State) Knowledge() State {
+	kept := State{HoldApplied: s.HoldApplied, Startup: s.Startup}
+	for _, m := range s.Metrics {
+		kept.Metrics = append(kept.Metrics, MetricState{Key: m.Key, Learned: m.Learned})
+	}
+	return kept
 }
 
 // Scaled returns the state after a successful write of the decision's count.
@@ -102,7 +121,7 @@ func (s State) Scaled(p *Policy, d *Decision, now time.Time) State {
 	if change > 0 {
 		s.LastUp = now
 	} else {
-		s.LastDown = now
+		s.LastDown, s.Removed = now, -change
 	}
 
 	// Either direction reads the other's changes, so keep them for both.
@@ -132,15 +151,20 @@ func (s State) seeded(replicas int32, now time.Time) State {
 }
 
 func (s State) proposed(replicas int32, now time.Time) State {
+	return s.marked(replicas, replicas, now)
+}
+
+// marked records what the scale-down and the scale-up window are to remember.
+func (s State) marked(high, low int32, now time.Time) State {
 	highs, lows := len(s.Highs), len(s.Lows)
-	for highs > 0 && s.Highs[highs-1].Replicas <= replicas {
+	for highs > 0 && s.Highs[highs-1].Replicas <= high {
 		highs--
 	}
-	for lows > 0 && s.Lows[lows-1].Replicas >= replicas {
+	for lows > 0 && s.Lows[lows-1].Replicas >= low {
 		lows--
 	}
-	s.Highs = appended(s.Highs[:highs], Mark{replicas, now})
-	s.Lows = appended(s.Lows[:lows], Mark{replicas, now})
+	s.Highs = appended(s.Highs[:highs], Mark{high, now})
+	s.Lows = appended(s.Lows[:lows], Mark{low, now})
 	return s
 }
 

@@ -1,6 +1,9 @@
 package decide
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Strategy names a set of rules for the one pipeline.
 type Strategy string
@@ -11,6 +14,8 @@ const (
 	Stock Strategy = "Stock"
 	// Guarded is the same formula without its traps.
 	Guarded Strategy = "Guarded"
+	// Adaptive is Guarded with a headroom that is learned.
+	Adaptive Strategy = "Adaptive"
 )
 
 // rules are the points at which strategies differ. Stock has none of them.
@@ -55,13 +60,23 @@ var (
 			(*evaluation).noticeUnresponsive,
 		},
 	}
+	adaptiveRules = guardedRules.with((*evaluation).adapt)
 )
 
 func (s Strategy) rules() *rules {
-	if s == Guarded {
+	switch s {
+	case Guarded:
 		return &guardedRules
+	case Adaptive:
+		return &adaptiveRules
+	default:
+		return &stockRules
 	}
-	return &stockRules
+}
+
+func (r rules) with(adjustment func(*evaluation, *working)) rules {
+	r.adjustments = append(slices.Clip(r.adjustments), adjustment)
+	return r
 }
 
 // FollowsOwners reports whether the strategy reads Observation.Foreign.

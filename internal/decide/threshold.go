@@ -18,7 +18,7 @@ func (p *Proposal) Thresholds(policy *Policy, current int32) (Thresholds, bool) 
 	if p.StandIns != nil {
 		pods = p.StandIns.Pods
 	}
-	if p.Failure != nil || pods == 0 {
+	if p.Failure != nil || pods == 0 || p.Forecasts() {
 		return Thresholds{}, false
 	}
 	e := &evaluation{policy: policy, rules: policy.Strategy.rules(), obs: &Observation{Replicas: current}}

@@ -110,7 +110,7 @@ func (x *Explanation) compareWithStatus(a *inspect.Autoscaler, r *status.Result)
 }
 
 func (x *Explanation) compareWithGuarded(own, guarded *status.Result) {
-	if own.ReadErr != nil || own.Policy.Strategy == decide.Guarded {
+	if own.ReadErr != nil || own.Policy.Strategy != decide.Stock {
 		return
 	}
 	asks := func(d *decide.Decision) int32 {

@@ -18,6 +18,9 @@ import (
 const (
 	// MaxSeries is how many series of the wanted names a page may have.
 	MaxSeries = 10_000
+	// maxKept bounds the memory that they take, counting labelSize for each label
+	// beside its text.
+	maxKept, labelSize = 4 << 20, 32
 	// maxLine is the longest line that is parsed. Others may be of any length.
 	maxLine = 32 << 10
 )
@@ -60,6 +63,7 @@ type parser struct {
 	page   *bufio.Reader
 	wanted Names
 	found  []Series
+	kept   int
 }
 
 var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, maxLine) }}
@@ -92,11 +96,14 @@ func Parse(page io.Reader, contentType string, wanted Names) ([]Series, error) {
 
 const (
 	errCutShort      = Fault("the page is cut short")
-	errTooManySeries = Fault("the page has more than 10,000 series of the names asked for: expose a total")
+	errTooManySeries = Fault("the page has more than 10,000 series of the names asked for, or 4 MiB of their labels: expose a total")
 )
 
 func (p *parser) add(s Series) error {
-	if len(p.found) == MaxSeries {
+	for _, label := range s.Labels {
+		p.kept += labelSize + len(label.Name) + len(label.Value)
+	}
+	if len(p.found) == MaxSeries || p.kept > maxKept {
 		return errTooManySeries
 	}
 	p.found = append(p.found, s)

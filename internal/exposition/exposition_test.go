@@ -95,6 +95,7 @@ func TestFetchKeepsToItsLimitsAndEchoesNothing(t *testing.T) {
 		"line 2 of the page is malformed": say("pool 1\npool secret\n"),
 		"line 1 is longer than 32 KiB":    say("pool{secret=\"" + strings.Repeat("x", maxLine)),
 		"more than 10,000 series":         say(strings.Repeat("pool 1\n", MaxSeries+1)),
+		"4 MiB of their labels":           say(strings.Repeat("pool{"+strings.Repeat(`a="",`, 1000)+"} 1\n", 200)),
 		"status 403":                      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "secret", http.StatusForbidden) },
 		"no redirect is followed": func(w http.ResponseWriter, r *http.Request) {
 			elsewhere = r.URL.Path == "/secret"

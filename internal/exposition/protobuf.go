@@ -20,7 +20,7 @@ import (
 const (
 	errNotProtobuf = Fault("the page is not the protobuf that it claims to be")
 	// maxFamily bounds the memory that decoding takes, which is many times this.
-	maxFamily = 4 << 20
+	maxFamily = 256 << 10
 )
 
 // readProtobuf reads length-delimited families.
@@ -41,7 +41,7 @@ func (p *parser) readProtobuf() error {
 		if name, known := leadingName(head); known && !p.wantsFamily(name) {
 			into = io.Discard
 		} else if size > maxFamily {
-			return errTooManySeries
+			return Fault("a family of the names asked for is larger than 256 KiB: expose a total, or serve text")
 		}
 		message.Reset()
 		if _, err := io.CopyN(into, p.page, int64(size)); errors.Is(err, io.EOF) {

@@ -79,13 +79,14 @@ func (t *textParser) readLine(line []byte, number int) error {
 	}
 	series, ok := t.readValue(s.rest)
 	for _, term := range terms {
-		series.Labels, ok = append(series.Labels, Label{term.name, term.value}), ok && term.operator == "="
+		series.Labels, ok = append(series.Labels, Label{strings.Clone(term.name), term.value}), ok && term.operator == "="
 	}
 	if !ok || s.failed {
 		return Fault(fmt.Sprintf("line %d of the page is malformed", number))
 	}
 	family, declared := t.family()
-	series.Name, series.Cumulative = name, cumulative(name, family, declared)
+	// Clones, so that what is kept does not hold on to the whole line.
+	series.Name, series.Cumulative = strings.Clone(name), cumulative(name, family, declared)
 	return t.add(series)
 }
 

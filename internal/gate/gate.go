@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"k8s.io/utils/lru"
 )
 
@@ -26,29 +25,27 @@ const (
 // Gate has two lanes. A request starts in the prompt lane and is moved to the
 // slow one if it lingers. The next request with its key starts there.
 type Gate struct {
-	prompt  *semaphore.Weighted
-	slow    slowLane
-	wasSlow *lru.Cache
+	prompt, slow *lane
+	wasSlow      *lru.Cache
 }
 
-// New returns a gate that lets in the given number of prompt requests at once.
-// It is for requests to the API server.
-func New(promptPlaces int) *Gate { return Sized(promptPlaces, slowPlaces) }
+// New returns a gate to the API server, which lets in the given number of prompt
+// requests at once.
+func New(promptPlaces int) *Gate {
+	return &Gate{newLane(promptPlaces, promptPlaces), newLane(slowPlaces, slowPlaces/tenantsToFill), lru.New(rememberedKeys)}
+}
 
-// Sized is New with a slow lane of any size.
-func Sized(promptPlaces, slowPlaces int) *Gate {
-	return &Gate{
-		prompt:  semaphore.NewWeighted(int64(promptPlaces)),
-		slow:    slowLane{all: semaphore.NewWeighted(int64(slowPlaces)), perTenant: int64(slowPlaces / tenantsToFill), shares: map[string]*share{}},
-		wasSlow: lru.New(rememberedKeys),
-	}
+// Fair returns a gate for requests whose number and speed a tenant can choose.
+// No tenant gets more than a third of either lane.
+func Fair(promptPlaces, slowPlaces int) *Gate {
+	return &Gate{newLane(promptPlaces, promptPlaces/tenantsToFill), newLane(slowPlaces, slowPlaces/tenantsToFill), lru.New(rememberedKeys)}
 }
 
 // Do waits for a place and then calls request. It returns the cause of the
 // cancellation if request failed because of one.
 func (g *Gate) Do(ctx context.Context, tenant, key string, request func(context.Context) error) error {
 	_, slow := g.wasSlow.Get(key)
-	if slow && !g.slow.enter(ctx, tenant, true) || !slow && g.prompt.Acquire(ctx, 1) != nil {
+	if slow && !g.slow.enter(ctx, tenant, true) || !slow && !g.prompt.enter(ctx, tenant, true) {
 		return context.Cause(ctx)
 	}
 
@@ -61,7 +58,7 @@ func (g *Gate) Do(ctx context.Context, tenant, key string, request func(context.
 		switch g.wasSlow.Add(key, struct{}{}); {
 		case slow:
 		case g.slow.enter(ctx, tenant, false):
-			g.prompt.Release(1)
+			g.prompt.leave(tenant)
 			slow = true
 		default:
 			cancel(ErrCrowded)
@@ -76,7 +73,7 @@ func (g *Gate) Do(ctx context.Context, tenant, key string, request func(context.
 		if slow {
 			g.slow.leave(tenant)
 		} else {
-			g.prompt.Release(1)
+			g.prompt.leave(tenant)
 		}
 	}()
 

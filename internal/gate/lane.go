@@ -11,17 +11,21 @@ const (
 	// slowPlaces stays well below the seats that the API server's priority and
 	// fairness gives one client, so that hung requests cannot use them all.
 	slowPlaces = 48
-	// tenantsToFill keeps one tenant's hung requests from filling the slow lane.
+	// tenantsToFill keeps one tenant's requests from filling a lane.
 	tenantsToFill = 3
 )
 
-// slowLane has places for all, and a smaller share for each tenant.
-type slowLane struct {
+// lane has places for all, and a smaller share for each tenant.
+type lane struct {
 	all       *semaphore.Weighted
 	perTenant int64
 
 	mu     sync.Mutex
 	shares map[string]*share
+}
+
+func newLane(places, perTenant int) *lane {
+	return &lane{all: semaphore.NewWeighted(int64(places)), perTenant: int64(max(perTenant, 1)), shares: map[string]*share{}}
 }
 
 type share struct {
@@ -30,7 +34,7 @@ type share struct {
 }
 
 // use adds to those who hold or want one of a tenant's places.
-func (l *slowLane) use(tenant string, users int) *semaphore.Weighted {
+func (l *lane) use(tenant string, users int) *semaphore.Weighted {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.shares[tenant]
@@ -45,7 +49,7 @@ func (l *slowLane) use(tenant string, users int) *semaphore.Weighted {
 }
 
 // enter reports whether it got a place, waiting for one only if told to.
-func (l *slowLane) enter(ctx context.Context, tenant string, wait bool) bool {
+func (l *lane) enter(ctx context.Context, tenant string, wait bool) bool {
 	take := func(places *semaphore.Weighted) bool {
 		return places.TryAcquire(1) || wait && places.Acquire(ctx, 1) == nil
 	}
@@ -59,7 +63,7 @@ func (l *slowLane) enter(ctx context.Context, tenant string, wait bool) bool {
 	return false
 }
 
-func (l *slowLane) leave(tenant string) {
+func (l *lane) leave(tenant string) {
 	l.all.Release(1)
 	l.use(tenant, -1).Release(1)
 }

@@ -48,7 +48,7 @@ func failing(a *Autoscaler) bool {
 // knownHistory is what the status gives away: since when metrics have failed.
 func knownHistory(a *Autoscaler, p *decide.Policy) decide.State {
 	if saved, _ := status.LoadState(a.Status.State, p); saved.Metrics != nil || !failing(a) {
-		return decide.State{Metrics: saved.Metrics}
+		return decide.State{Metrics: saved.Metrics, Startup: saved.Startup}
 	}
 	var state decide.State
 	for _, m := range p.Metrics {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -31,12 +32,18 @@ func (v *validator) ownFields(spec *v1alpha1.AutoscalerSpec) {
 			v.require(v.lines["spec."+name] == 0, "spec."+name, "comes from the HPA when hpaRef is set", "Remove it, or hpaRef.")
 		}
 	}
-	oneOf(v, "spec.strategy", cmp.Or(spec.Strategy, v1alpha1.StrategyGuarded), v1alpha1.StrategyGuarded, v1alpha1.StrategyStock)
+	oneOf(v, "spec.strategy", cmp.Or(spec.Strategy, v1alpha1.StrategyGuarded), v1alpha1.StrategyGuarded, v1alpha1.StrategyStock, v1alpha1.StrategyAdaptive)
+	if spec.Adaptive != nil && spec.Adaptive.MaxUnserved != "" {
+		_, err := policy.ParseBudget(spec.Adaptive.MaxUnserved)
+		v.require(err == nil, "spec.adaptive.maxUnserved", "must be a percentage above 0% and at most 50%", "Write one such as 1%.")
+	}
 	oneOf(v, "spec.sizeFor", cmp.Or(spec.SizeFor, v1alpha1.SizeForAllPods), v1alpha1.SizeForAllPods, v1alpha1.SizeForBusiestRevision)
 	v.require(spec.Strategy != v1alpha1.StrategyStock || spec.MaxSampleAge == nil && spec.SizeFor == "", "spec.strategy", "is Stock, under which maxSampleAge and sizeFor have no effect", "Use Guarded, or remove them.")
 	v.require(len(spec.Metrics) <= 100 && len(spec.Schedules) <= 32, "spec", "has more than 100 metrics or 32 schedules", "Remove some.")
 	oneOf(v, "spec.scaleDownOrder", cmp.Or(spec.ScaleDownOrder, v1alpha1.ScaleDownDefault), v1alpha1.ScaleDownDefault, v1alpha1.ScaleDownLeastBusyFirst)
 	for i := range spec.Metrics {
+		capacity := spec.Metrics[i].Capacity
+		v.require(capacity == nil || capacity.Sign() > 0, fmt.Sprintf("spec.metrics[%d].capacity", i), "must be above 0", "Raise it.")
 		v.from(fmt.Sprintf("spec.metrics[%d].from", i), &spec.Metrics[i])
 	}
 	within("syncPeriod", spec.SyncPeriod, 1, time.Hour)

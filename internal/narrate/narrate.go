@@ -85,6 +85,12 @@ func adjustment(s *decide.Step) string {
 		return fmt.Sprintf("revision %s needs %d", s.Detail, s.To)
 	case decide.SameSample:
 		return fmt.Sprintf("the reading cannot show the last change yet, so %d", s.To)
+	case decide.Tolerated:
+		return fmt.Sprintf("that is within the tolerance, so %d stay", s.To)
+	case decide.Collapsed:
+		return fmt.Sprintf("the load has collapsed as in an outage, so %d stay for now", s.To)
+	case decide.Unsettled:
+		return fmt.Sprintf("some pods' load is not known, so %d stay", s.To)
 	default:
 		return fmt.Sprintf("%s gives %d", s.Rule, s.To)
 	}

@@ -36,6 +36,8 @@ func arithmetic(p *decide.Proposal) string {
 		sentence += " is within tolerance and"
 	case decide.Inconclusive:
 		sentence += " is inconclusive and"
+	case decide.Forecast:
+		sentence = outlook(p)
 	case decide.Proportional:
 	}
 	if len(p.Adjustments) == 0 {

@@ -33,10 +33,15 @@ const (
 	UnreachableTarget  Topic = "UnreachableTarget"
 	OverloadedRevision Topic = "OverloadedRevision"
 	UnresponsiveMetric Topic = "UnresponsiveMetric"
+	Learning           Topic = "Learning"
+	StoodDown          Topic = "StoodDown"
+	NotAdaptive        Topic = "NotAdaptive"
 )
 
 // Warning reports whether someone should act on the remark.
-func (r Remark) Warning() bool { return r.Topic == OverloadedRevision || r.Topic == UnresponsiveMetric }
+func (r Remark) Warning() bool {
+	return r.Topic == OverloadedRevision || r.Topic == UnresponsiveMetric || r.Topic == StoodDown
+}
 
 type remarks struct {
 	policy   *decide.Policy
@@ -67,6 +72,7 @@ func Remarks(policy *decide.Policy, d *decide.Decision) []Remark {
 		if d.Outcome == decide.Computed && i == d.Deciding && d.Desired == d.Current {
 			r.onStandstill(p)
 		}
+		r.onOutlook(p)
 		r.onCeiling(p)
 		r.onRevisions(p)
 		r.onUnresponsive(p)

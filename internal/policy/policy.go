@@ -95,8 +95,12 @@ func New(a *v1alpha1.Autoscaler, defaults Defaults) *Plan {
 				metric.Invalid = err.Error()
 			}
 		}
+		metric.Capacity = capacityOf(&spec, &metric)
 		plan.Metrics = append(plan.Metrics, metric)
 		plan.Queries = append(plan.Queries, query)
+	}
+	if plan.Strategy == decide.Adaptive {
+		plan.addAdaptation(spec)
 	}
 	plan.addSchedules(spec.Schedules)
 	plan.addFallback(spec.Fallback)

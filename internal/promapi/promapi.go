@@ -24,7 +24,7 @@ import (
 
 const (
 	// An answer is read up to these sizes, after decompression.
-	maxInstantAnswer, maxRangeAnswer = 16 << 20, 64 << 20
+	maxInstantAnswer, maxRangeAnswer = 4 << 20, 64 << 20
 	// pagePoints stays under the 11,000 points that Prometheus allows a series.
 	pagePoints = 10_000
 	// maxPoints bounds a whole range query, over all its series.

@@ -14,7 +14,7 @@ import (
 func (r *Report) CSV() ([]byte, error) {
 	var content bytes.Buffer
 	out := csv.NewWriter(&content)
-	_ = out.Write([]string{"time", "run", "load", "capacity", "replicas", "ready", "unserved", "backlog", "decision"})
+	_ = out.Write([]string{"time", "run", "load", "capacity", "replicas", "ready", "unserved", "backlog", "forecast", "headroom", "decision"})
 	for _, run := range r.Runs {
 		t := run.timeline
 		decisions := t.Decisions
@@ -28,7 +28,7 @@ func (r *Report) CSV() ([]byte, error) {
 			_ = out.Write([]string{
 				r.Load.Start.Add(time.Duration(i*t.Step) * time.Second).Format(time.RFC3339), inert(run.Name),
 				decimal(b.Load), decimal(float64(b.Ready) * r.PodCapacity), strconv.Itoa(int(b.Replicas)), strconv.Itoa(int(b.Ready)),
-				decimal(b.Unserved), decimal(b.Backlog), inert(reason),
+				decimal(b.Unserved), decimal(b.Backlog), decimal(b.Forecast * r.PodCapacity), decimal(b.Headroom * r.PodCapacity), inert(reason),
 			})
 		}
 	}

@@ -34,6 +34,9 @@ type packedRun struct {
 	Ready    []int64 `json:"ready"`
 	Unserved []int64 `json:"unserved"`
 	Backlog  []int64 `json:"backlog"`
+	// Forecast and Headroom count in tenths of a pod. They are for Adaptive alone.
+	Forecast []int64 `json:"forecast"`
+	Headroom []int64 `json:"headroom"`
 	// Decided holds the decisions' seconds, and Forms the index of each one's form.
 	Decided   []int64 `json:"decided"`
 	Forms     []int   `json:"forms"`
@@ -70,6 +73,10 @@ func (r *Report) pack(coarser, thinner int) (string, error) {
 			Ready:    series(buckets, coarser, func(b sim.Bucket) float64 { return -float64(b.Ready) }),
 			Unserved: series(buckets, coarser, func(b sim.Bucket) float64 { return math.Ceil(b.Unserved / p.Unit) }),
 			Backlog:  series(buckets, coarser, func(b sim.Bucket) float64 { return math.Ceil(b.Backlog / p.PodCapacity) }),
+		}
+		if run.EstimatedUnservedShare != nil {
+			one.Forecast = series(buckets, coarser, func(b sim.Bucket) float64 { return math.Round(10 * b.Forecast) })
+			one.Headroom = series(buckets, coarser, func(b sim.Bucket) float64 { return math.Round(10 * b.Headroom) })
 		}
 		for i := range one.Ready {
 			one.Ready[i] = -one.Ready[i]

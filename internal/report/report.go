@@ -128,6 +128,11 @@ func (r *Report) facts() (facts []fact) {
 		fact{Label: "Load", Text: fmt.Sprintf("%s: %s from %s UTC, mean %s, peak %s", r.Load.Name, span(r.Load.Seconds), r.Load.Start.Format(minute), text.Number(r.Load.Mean), text.Number(r.Load.Peak))},
 		fact{Label: "Pods", Text: fmt.Sprintf("each carries %s, and serves after %s; exactly enough would take %s pod-hours", text.Number(r.PodCapacity), span(int(r.StartupSeconds)), text.Number(r.FloorPodHours))},
 	)
+	for _, run := range r.Runs {
+		if share := run.EstimatedUnservedShare; share != nil {
+			facts = append(facts, fact{Label: "Budget", Text: fmt.Sprintf("%s ends on its own estimate of %s unserved over the last day or so", run.Name, text.Percent(*share))})
+		}
+	}
 	for _, note := range r.Notes {
 		facts = append(facts, fact{Label: "Note", Text: note})
 	}

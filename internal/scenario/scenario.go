@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -87,6 +88,7 @@ func (s *Scenario) Complete() error {
 			if len(s.Manifests) > 1 {
 				subject.Name = s.label(m) + " " + subject.Name
 			}
+			s.assumeCapacity(subject)
 			s.remarkOn(m, subject)
 			s.Subjects = append(s.Subjects, subject)
 		}
@@ -126,13 +128,49 @@ func (s *Scenario) CPUMetric() *decide.Metric {
 	return &decide.Metric{Source: decide.Resource, Name: decide.CPU}
 }
 
+// StatedCapacity is the first that a metric which reads the load gives, or 0.
+func (s *Scenario) StatedCapacity() float64 {
+	for _, m := range s.Manifests {
+		subject := s.Subject(m, v1alpha1.StrategyGuarded)
+		for i := range subject.Plan.Metrics {
+			if metric := &subject.Plan.Metrics[i]; metric.Capacity > 0 && s.Model.ReadsLoad(subject, metric) {
+				return float64(metric.Capacity) / 1000
+			}
+		}
+	}
+	return 0
+}
+
+// assumeCapacity lets Adaptive be tried on a manifest that has no capacity.
+func (s *Scenario) assumeCapacity(subject *sim.Subject) {
+	metrics := subject.Plan.Metrics
+	if subject.Plan.Strategy != decide.Adaptive || slices.ContainsFunc(metrics, func(m decide.Metric) bool { return m.Capacity > 0 }) {
+		return
+	}
+	for i := range metrics {
+		if m, full := &metrics[i], int64(s.Model.Full(subject, &metrics[i])); full > 0 {
+			m.Capacity = full
+			s.Note("%s has no capacity, so Adaptive is given what it reads on a full pod: %s", m.Name, narrate.Level(m, decide.Level{Value: full, Percent: full}))
+		}
+	}
+}
+
 func (s *Scenario) settleCapacity() error {
 	m := &s.Model
 	if s.Past != nil {
 		return s.settleCeiling()
 	}
-	if s.PeakPods > 0 {
+	switch stated := s.StatedCapacity(); {
+	case s.PeakPods > 0 && stated > 0:
+		factor := stated * s.PeakPods / m.Load.Peak()
+		m.PodCapacity, m.Load = stated, m.Load.Times(factor)
+		s.Note("the load was multiplied by %s, so that its peak fills %g pods of the metric's capacity", text.Number(factor), s.PeakPods)
+	case s.PeakPods > 0:
 		m.PodCapacity = m.Load.Peak() / s.PeakPods
+	case m.PodCapacity == 0:
+		m.PodCapacity = stated
+	case stated > 0 && math.Abs(stated/m.PodCapacity-1) > 0.01:
+		s.Note("the metric's capacity is %s, but a pod really carries %s (--pod-capacity)", text.Number(stated), text.Number(m.PodCapacity))
 	}
 	if m.PodCapacity == 0 {
 		return fmt.Errorf("say what fills a pod: --pod-capacity, in the load's unit (its peak is %s), or --peak-pods", text.Number(m.Load.Peak()))

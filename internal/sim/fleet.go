@@ -40,7 +40,7 @@ func (f *fleet) scale(to int32, now int) {
 	if to > f.replicas {
 		created := f.time(now)
 		f.cohorts = append(f.cohorts, &cohort{created: now, Pod: decide.Pod{
-			Name: "pod", Phase: decide.Running, Ready: decide.NotReady, Started: created, ReadyChanged: created,
+			Name: "pod", Phase: decide.Running, Ready: decide.NotReady, Created: created, Started: created, ReadyChanged: created,
 			Shape: f.shape, Twins: to - f.replicas - 1,
 		}})
 		f.starting++

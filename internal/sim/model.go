@@ -100,6 +100,11 @@ func (s *Subject) isRatio(metric *decide.Metric) bool {
 	return i >= 0 && s.Plan.Queries[i].Scrape != nil && len(s.Plan.Queries[i].Scrape.Formula().Divisors) > 0
 }
 
+// ReadsLoad reports whether a metric is a pod's share of the load, in the load's own unit.
+func (m *Model) ReadsLoad(s *Subject, metric *decide.Metric) bool {
+	return m.Models(metric) && !metric.IsResource(decide.CPU) && m.Columns[metric.Name] == nil && metric.TargetType != decide.Value && !m.Queue && !s.isRatio(metric)
+}
+
 // Full returns what a metric reads on a full pod, in the terms of its target. It
 // is 0 for one that does not follow a pod's share of the load.
 func (m *Model) Full(s *Subject, metric *decide.Metric) float64 {

@@ -18,6 +18,8 @@ type Score struct {
 	OverloadedSeconds int   `json:"overloadedSeconds"`
 	ScaleChanges      int   `json:"scaleChanges"`
 	PeakReplicas      int32 `json:"peakReplicas"`
+	// EstimatedUnservedShare is Adaptive's own figure at the end, for the last day or so.
+	EstimatedUnservedShare *float64 `json:"estimatedUnservedShare,omitempty"`
 	// Wait is set in queue mode.
 	Wait *Wait `json:"wait,omitempty"`
 }
@@ -51,6 +53,7 @@ type run struct {
 	obs     decide.Observation
 	state   decide.State
 
+	outlook                       *decide.Outlook
 	score                         Score
 	podSeconds, offered, unserved float64
 }
@@ -165,6 +168,9 @@ func (r *run) evaluate(second int) {
 		r.fleet.scale(d.Desired, second)
 		r.score.ScaleChanges++
 	}
+	if d.Outcome == decide.Computed {
+		r.outlook = d.Proposals[d.Deciding].Outlook
+	}
 	if r.Timeline != nil {
 		r.Timeline.decided(second, r.period, d)
 	}
@@ -199,6 +205,9 @@ func (r *run) serve(second int) {
 func (r *run) finish() Score {
 	if r.score.PodHours = r.podSeconds / 3600; r.offered > 0 {
 		r.score.UnservedShare = min((r.unserved+r.queue.backlog)/r.offered, 1)
+	}
+	if r.outlook != nil && r.outlook.Age > 0 {
+		r.score.EstimatedUnservedShare = &r.outlook.Unserved
 	}
 	if r.Queue {
 		r.score.Wait = &Wait{MeanSeconds: r.queue.waited / max(r.queue.served, math.SmallestNonzeroFloat64), LongestSeconds: r.queue.longest}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"math/rand/v2"
+
 	"github.com/bellows-autoscaler/bellows/internal/manifest"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/scenario"
@@ -143,5 +145,23 @@ func TestAMetricCanReadAColumnOfItsOwn(t *testing.T) {
 	s.Model.Columns = map[string]*trace.Trace{"queue": steps(0, 100, 300, 700)}
 	if _, buckets := run(t, free+backlog, s); buckets[0].Replicas != 1 || buckets[1199].Replicas != 7 {
 		t.Errorf("from %d pods to %d, want from 1 to 7", buckets[0].Replicas, buckets[1199].Replicas)
+	}
+}
+
+func TestAdaptiveSpendsItsBudgetAndLittleMore(t *testing.T) {
+	const metric = "maxReplicas: 500, metrics: [{capacity: 10, type: Pods, pods: {metric: {name: rps}, target: {type: AverageValue, averageValue: 6}}}]"
+	for _, step := range []int{2, 15, 60} {
+		load, dice := steps(), rand.New(rand.NewPCG(1, 1))
+		load.Seconds = 24 * 3600
+		for second := 0; second < load.Seconds; second += step {
+			level := 400 + 200*math.Sin(2*math.Pi*float64(second)/float64(load.Seconds))
+			load.Points = append(load.Points, trace.Point{At: second, Value: max(level*(1+0.2*dice.NormFloat64()), 0)})
+		}
+		stock, _ := run(t, "strategy: Stock, "+metric, scenario.Scenario{Model: sim.Model{Load: load}})
+		got, _ := run(t, "strategy: Adaptive, "+metric, scenario.Scenario{Model: sim.Model{Load: load}})
+		t.Logf("noise every %d s: %.2f%% unserved, %.2f of stock's pod-hours, %d changes against %d", step, 100*got.UnservedShare, got.PodHours/stock.PodHours, got.ScaleChanges, stock.ScaleChanges)
+		if got.UnservedShare > 0.0125 || got.PodHours > 0.85*stock.PodHours || got.ScaleChanges > 2*stock.ScaleChanges {
+			t.Fail()
+		}
 	}
 }

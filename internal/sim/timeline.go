@@ -21,6 +21,7 @@ type Timeline struct {
 	Thinned bool
 
 	seconds int
+	outlook decide.Outlook
 }
 
 // Bucket sums up some seconds.
@@ -30,6 +31,8 @@ type Bucket struct {
 	// PeakLoad, Backlog and Replicas are the highest, and Ready is the lowest.
 	PeakLoad, Backlog float64
 	Replicas, Ready   int32
+	// Forecast and Headroom are Adaptive's latest, in pods, while it decides.
+	Forecast, Headroom float64
 }
 
 // Told is a decision in words.
@@ -52,6 +55,7 @@ func (m *Model) NewTimeline() *Timeline {
 
 func (t *Timeline) passed(second int, b Bucket) {
 	before := second % t.Step
+	b.Forecast, b.Headroom = t.outlook.Forecast, t.outlook.Headroom
 	if before == 0 {
 		t.Buckets = append(t.Buckets, b)
 		return
@@ -61,17 +65,23 @@ func (t *Timeline) passed(second int, b Bucket) {
 	*sum = Bucket{
 		Load: mean(sum.Load, b.Load), Pods: mean(sum.Pods, b.Pods), Unserved: mean(sum.Unserved, b.Unserved),
 		PeakLoad: max(sum.PeakLoad, b.PeakLoad), Backlog: max(sum.Backlog, b.Backlog),
-		Replicas: max(sum.Replicas, b.Replicas), Ready: min(sum.Ready, b.Ready),
+		Replicas: max(sum.Replicas, b.Replicas), Ready: min(sum.Ready, b.Ready), Forecast: b.Forecast, Headroom: b.Headroom,
 	}
 }
 
 func (t *Timeline) decided(second, period int, d decide.Decision) {
+	if t.outlook = (decide.Outlook{}); d.Outcome == decide.Computed && d.Proposals[d.Deciding].Forecasts() {
+		t.outlook = *d.Proposals[d.Deciding].Outlook
+	}
 	scaled := d.Desired != d.Current
 	if every := (t.seconds/period-1)/maxBuckets + 1; !scaled && second/period%every != 0 {
 		t.Thinned = true
 		return
 	}
 	reason := narrate.Decision(&d)
+	for _, remark := range narrate.OnAdaptive(&d) {
+		reason += "; " + remark.Text
+	}
 	if scaled {
 		reason = fmt.Sprintf("scaled from %d to %d: %s", d.Current, d.Desired, reason)
 	}

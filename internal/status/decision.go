@@ -8,9 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/narrate"
+	"github.com/bellows-autoscaler/bellows/internal/quantity"
+	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
 const (
@@ -51,6 +55,12 @@ func describeMetric(r *Result, p *decide.Proposal) v1alpha1.MetricDecision {
 	if p.Failure == nil {
 		m.Replicas = new(p.Replicas)
 		m.GrowsAbove, m.ShrinksAt = narrate.Thresholds(r.Policy, r.Decision.Current, p)
+	}
+	if o := p.Outlook; o != nil {
+		if m.Adaptive = (&v1alpha1.AdaptiveDecision{Mode: string(o.Mode)}); o.Age > 0 {
+			pods := func(n float64) *resource.Quantity { return quantity.FromMilli(100*quantity.Times(10, n), false) }
+			m.Adaptive.Load, m.Adaptive.Forecast, m.Adaptive.Headroom, m.Adaptive.Unserved = pods(o.Load), pods(o.Forecast), pods(o.Headroom), text.Percent(o.Unserved)
+		}
 	}
 	for _, g := range p.SetAside {
 		m.SetAside = append(m.SetAside, v1alpha1.PodGroup{Reason: string(g.Class), Count: g.Count, Names: g.Names})

@@ -16,12 +16,12 @@ const maxMarks = 16
 // SaveState keeps of the engine's state what a successor needs. A steady
 // workload's does not change, so it costs no writes. Whatever is dropped to
 // bound the size can only make the successor slower to shrink.
-func SaveState(s *decide.State, p *decide.Policy, now time.Time) *v1alpha1.State {
+func SaveState(last *v1alpha1.State, s *decide.State, p *decide.Policy, now time.Time) *v1alpha1.State {
 	saved := &v1alpha1.State{
 		Version: v1alpha1.StateVersion, Replicas: s.Replicas,
 		LastScaleUp: saveTime(s.LastUp), LastScaleDown: saveTime(s.LastDown),
 		HoldApplied: saveTime(s.HoldApplied), UnknownBefore: saveTime(s.UnknownBefore),
-		Undone: saveMarks(s.Undone),
+		Undone: saveMarks(s.Undone), StartupMilliseconds: s.Startup.Milliseconds(),
 	}
 	highs, lows := decide.Recent(s.Highs, p.Down.Window, now), decide.Recent(s.Lows, p.Up.Window, now)
 	if slices.ContainsFunc(slices.Concat(highs, lows), func(m decide.Mark) bool { return m.Replicas != s.Replicas }) {
@@ -38,10 +38,11 @@ func SaveState(s *decide.State, p *decide.Policy, now time.Time) *v1alpha1.State
 
 	for i, m := range s.Metrics {
 		metric := v1alpha1.MetricState{Index: int32(i), Name: m.Key.Name, FailingSince: saveTime(m.FailingSince)}
+		metric.Learned = saveLearned(m.Learned, learnedIn(last, i, m.Key.Name))
 		if a := m.Acted; a != nil {
 			metric.Acted = &v1alpha1.ActedReading{Time: micro(a.Time), Grew: a.Grew, Sampled: micro(a.Sampled), Level: a.Level, Replicas: a.Replicas}
 		}
-		if metric.FailingSince != nil || metric.Acted != nil {
+		if metric.FailingSince != nil || metric.Acted != nil || metric.Learned != nil {
 			saved.Metrics = append(saved.Metrics, metric)
 		}
 	}
@@ -72,6 +73,7 @@ func LoadState(saved *v1alpha1.State, p *decide.Policy) (decide.State, time.Time
 		Highs: loadMarks(saved.Highs), Lows: loadMarks(saved.Lows), Changes: loadMarks(saved.Changes), Undone: loadMarks(saved.Undone),
 		LastUp: loadTime(saved.LastScaleUp), LastDown: loadTime(saved.LastScaleDown),
 		HoldApplied: loadTime(saved.HoldApplied), UnknownBefore: loadTime(saved.UnknownBefore),
+		Startup: time.Duration(min(max(saved.StartupMilliseconds, 0), time.Hour.Milliseconds())) * time.Millisecond,
 		Metrics: make([]decide.MetricState, len(p.Metrics)),
 	}
 	if len(s.Highs) == 0 {
@@ -82,7 +84,7 @@ func LoadState(saved *v1alpha1.State, p *decide.Policy) (decide.State, time.Time
 		if m.Index < 0 || int(m.Index) >= len(p.Metrics) || p.Metrics[m.Index].Name != m.Name {
 			continue
 		}
-		loaded := decide.MetricState{Key: p.Metrics[m.Index].Key(), FailingSince: loadTime(m.FailingSince)}
+		loaded := decide.MetricState{Key: p.Metrics[m.Index].Key(), FailingSince: loadTime(m.FailingSince), Learned: loadLearned(m.Learned)}
 		if a := m.Acted; a != nil {
 			loaded.Acted = &decide.Acted{Time: a.Time.Time, Grew: a.Grew, Sampled: a.Sampled.Time, Level: a.Level, Replicas: max(a.Replicas, 0)}
 		}

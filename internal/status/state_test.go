@@ -39,7 +39,7 @@ func TestStateVersion1OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	state, savedAt := LoadState(&saved, windowed())
-	again, _ := json.Marshal(SaveState(&state, windowed(), savedAt))
+	again, _ := json.Marshal(SaveState(nil, &state, windowed(), savedAt))
 	_ = json.Unmarshal(again, &got)
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -63,7 +63,7 @@ func NextOfAutoscaler(prev *Status, r *Result, state *decide.State) *Status {
 	b.MinReplicas, b.MaxReplicas = new(r.Policy.Min), new(r.Policy.Max)
 	if r.ReadErr == nil {
 		b.Decisions = withDecision(b.Decisions, Describe(r))
-		b.State = SaveState(state, r.Policy, r.Time)
+		b.State = SaveState(b.State, state, r.Policy, r.Time)
 	}
 	return &b.Status
 }

@@ -34,6 +34,7 @@ func TrimPod(pod *corev1.Pod) *Pod {
 		owner:  ownerOf(&pod.ObjectMeta),
 		Pod: decide.Pod{
 			Name:        pod.Name,
+			Created:     pod.CreationTimestamp.Time,
 			Phase:       decide.Phase(pod.Status.Phase),
 			Terminating: pod.DeletionTimestamp != nil,
 			Shape:       ShapeOf(&pod.Spec),

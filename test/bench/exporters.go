@@ -47,7 +47,8 @@ func newSite(ctx context.Context) (*site, error) {
 }
 
 func (s *site) recordWrites(ctx context.Context) error {
-	changes, err := s.Client.AppsV1().Deployments("").Watch(ctx, metav1.ListOptions{})
+	// Without a version, the watch would wait for an etcd that does not report its progress.
+	changes, err := s.Client.AppsV1().Deployments("").Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ var benchmarks = []benchmark{
 	{"reaction", benchReaction},
 	{"noise", benchNoise},
 	{"scrape", benchScrape},
+	{"adaptive", benchAdaptive},
+	{"restart", benchRestart},
 }
 
 func main() {

@@ -75,6 +75,21 @@ spec:
             description: spec says what to scale, on which metrics and within which
               limits.
             properties:
+              adaptive:
+                description: adaptive holds the settings of that strategy. The others
+                  ignore it.
+                properties:
+                  maxUnserved:
+                    description: |-
+                      maxUnserved is the share of the load that may be above the ready pods'
+                      capacity, 1% if left out.
+                    maxLength: 12
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a percentage above 0% and at most 50%
+                      rule: self.matches('^[0-9]+([.][0-9]+)?%$') && double(self.replace('%',
+                        '')) > 0.0 && double(self.replace('%', '')) <= 50.0
+                type: object
               behavior:
                 description: |-
                   behavior sets the tolerance, stabilisation window and rate limits of each
@@ -358,6 +373,24 @@ spec:
                 items:
                   description: MetricSpec is one metric and its target.
                   properties:
+                    capacity:
+                      description: |-
+                        capacity is what the metric reads on a pod that can carry no more, in the unit
+                        of its target: for a utilisation, a percentage such as 100. Only the strategy
+                        Adaptive uses it.
+                      exclusiveMinimum: true
+                      maxItems: 0
+                      maxLength: 64
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: ^\+?(0*[1-9][0-9]*(\.[0-9]*)?|0*\.0*[1-9][0-9]*)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
                     containerResource:
                       description: |-
                         containerResource refers to a resource metric (such as those specified in
@@ -1262,10 +1295,12 @@ spec:
                 default: Guarded
                 description: |-
                   strategy is the set of rules. Stock is the built-in controller's arithmetic,
-                  quirks included. Guarded is the same formula without its traps.
+                  quirks included. Guarded is the same formula without its traps. Adaptive
+                  learns the headroom for each metric that has a capacity.
                 enum:
                 - Stock
                 - Guarded
+                - Adaptive
                 type: string
               syncPeriod:
                 description: |-
@@ -1811,6 +1846,45 @@ spec:
                       items:
                         description: MetricDecision is what one metric asked for.
                         properties:
+                          adaptive:
+                            description: adaptive is set under that strategy.
+                            properties:
+                              forecast:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: forecast is the load when a pod that
+                                  is asked for now would serve, in full pods.
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              headroom:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: headroom is the pods that the budget
+                                  needs beyond the forecast.
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              load:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: load is the present load, in full pods.
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              mode:
+                                description: |-
+                                  mode is Forecasting, or else says why the metric's target decides: Learning,
+                                  StoodDown, NoCapacity or Indivisible.
+                                type: string
+                              unserved:
+                                description: |-
+                                  unserved is the share of the load that was above the ready pods' capacity over
+                                  the last day or so, such as 0.6%. It is an estimate.
+                                type: string
+                            required:
+                            - mode
+                            type: object
                           growsAbove:
                             description: growsAbove is the reading above which it
                               would ask for more pods.
@@ -2083,6 +2157,27 @@ spec:
                           description: index is the metric's place in the spec.
                           format: int32
                           type: integer
+                        learned:
+                          description: learned is what the strategy Adaptive knows
+                            of the load.
+                          properties:
+                            data:
+                              description: data is the model, in base64.
+                              type: string
+                            seconds:
+                              description: seconds is how much load it has learned
+                                from.
+                              format: int64
+                              type: integer
+                            version:
+                              description: version is the format of data.
+                              format: int32
+                              type: integer
+                          required:
+                          - data
+                          - seconds
+                          - version
+                          type: object
                         name:
                           description: name is the metric's name, which tells whether
                             the spec has changed since.
@@ -2096,6 +2191,11 @@ spec:
                   replicas:
                     description: replicas is the count that the state describes.
                     format: int32
+                    type: integer
+                  startupMilliseconds:
+                    description: startupMilliseconds is how long pods have been taking
+                      to become Ready.
+                    format: int64
                     type: integer
                   time:
                     description: |-

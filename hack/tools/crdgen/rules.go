@@ -30,6 +30,7 @@ func addRules(root *schema) {
 			`self.kind == 'ReplicationController' || has(self.apiVersion) && self.apiVersion.matches('^[^/]+/')`,
 			"apiVersion must name a group, such as apps/v1"))
 		at(spec, "metrics.*", metric)
+		at(spec, "metrics.*.capacity", quantity(false))
 		at(spec, "metrics.*.from.scrape.port", between(1, math.MaxUint16), pattern(`^[-a-z0-9]+$`, 15))
 		for _, path := range []string{"minReplicas", "maxReplicas", "schedules.*.minReplicas", "schedules.*.maxReplicas", "fallback.replicas"} {
 			at(spec, path, fitsInt32)

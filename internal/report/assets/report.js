@@ -129,6 +129,7 @@
     const unserved = addUp(run.unserved, data.unit), backlog = addUp(run.backlog, data.podCapacity);
     const overloaded = stretches(times, data.step, (i) => unserved[i] > 0 || backlog[i] > 0);
     const waits = backlog.some((value) => value > 0), decisionAt = decisionsOf(run, data.start);
+    const outlook = run.forecast ? [run.forecast, run.headroom].map((tenths) => addUp(tenths).map((n) => (n * data.podCapacity) / 10 || null)) : [];
     const reason = document.createElement("p"), lines = [element(reason, "span"), element(reason, "span")];
     const explain = (time) => decisionAt(time).forEach((text, i) => (lines[i].textContent = text));
     reason.className = "reason";
@@ -137,7 +138,8 @@
       line("Load", "load", { fill: () => colour("load") + "22" }),
       line("Capacity", "capacity"),
       line(waits ? "Waiting (shaded)" : "Unserved (shaded)", "overload", { scale: "none", paths: () => null }),
-    ], [load, addUp(run.ready, data.podCapacity), waits ? backlog : unserved], {
+      ...(run.forecast ? [line("Forecast", "ink", { width: 0.75, dash: [3, 3] }), line("Headroom", "faint", { scale: "none", paths: () => null })] : []),
+    ], [load, addUp(run.ready, data.podCapacity), waits ? backlog : unserved, ...outlook], {
       drawClear: [(chart) => shade(chart, data.throttled ?? [], "throttled"), (chart) => shade(chart, overloaded, "overload")],
       setCursor: [(chart) => {
         if (chart.cursor.left >= 0) explain(chart.posToVal(chart.cursor.left, "x"));

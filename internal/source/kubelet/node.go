@@ -149,9 +149,12 @@ func (n *node) sample(q *source.Query, namespace string, pod *decide.Pod) (sum d
 	if n.err != nil {
 		return sum, n.err
 	}
-	for name, c := range n.pods[podName{namespace, pod.Name}] {
-		if q.Source == decide.ContainerResource && name != q.Container {
+	for _, spec := range pod.Shape.Containers {
+		name, c := spec.Name, n.pods[podName{namespace, pod.Name}][spec.Name]
+		if spec.Role == decide.Init || q.Source == decide.ContainerResource && name != q.Container {
 			continue
+		} else if c == nil {
+			return sum, errNotYet
 		}
 		part, known := c.usage(q.Name)
 		// An earlier pod of this name may still be listed.

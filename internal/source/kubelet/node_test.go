@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/exposition"
@@ -12,7 +13,7 @@ import (
 )
 
 func TestCPUFromPageToPage(t *testing.T) {
-	n, pod := &node{}, &decide.Pod{Name: "web", Shape: &decide.Shape{}}
+	n, pod := &node{}, &decide.Pod{Name: "web", Shape: &decide.Shape{Containers: []decide.Container{{Name: "app"}}}}
 	for i, step := range []struct {
 		started, at int
 		used        float64
@@ -49,5 +50,13 @@ func TestCPUFromPageToPage(t *testing.T) {
 		if got != step.want {
 			t.Errorf("page %d gives %s, want %s", i+1, got, step.want)
 		}
+	}
+
+	n.pods[podName{"shop", "web"}]["app"].memory = point{1, time.Now()}
+	for _, complete := range []bool{true, false} {
+		if _, err := n.sample(&source.Query{Source: decide.Resource, Name: decide.Memory}, "shop", pod); (err == nil) != complete {
+			t.Errorf("with %d containers, of which one is listed: %v", len(pod.Shape.Containers), err)
+		}
+		pod.Shape.Containers = append(pod.Shape.Containers, decide.Container{Name: "proxy"})
 	}
 }

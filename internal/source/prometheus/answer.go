@@ -3,6 +3,7 @@ package prometheus
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -18,6 +19,19 @@ type answer struct {
 	series model.Vector
 	warned bool
 	time   time.Time
+}
+
+// sameValues does not depend on the order of the series.
+func (a *answer) sameValues(other *answer) bool {
+	digest := func(series model.Vector) (sum uint64) {
+		for _, s := range series {
+			if s != nil {
+				sum += math.Float64bits(float64(s.Value))
+			}
+		}
+		return sum
+	}
+	return len(a.series) == len(other.series) && digest(a.series) == digest(other.series)
 }
 
 func value(s *model.Sample) (int64, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/decide"
@@ -17,7 +18,11 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/source"
 )
 
-const maxSeries = 50_000
+const (
+	maxSeries = 20_000
+	// longestScrape is the longest usual time between two samples in a Prometheus.
+	longestScrape = time.Minute
+)
 
 // Options configure a Reader.
 type Options struct {
@@ -40,6 +45,30 @@ type asking struct {
 	by     string
 	round  time.Time
 	answer func() (*answer, error)
+	// answered is set once there is one.
+	answered atomic.Pointer[answer]
+}
+
+// next dates an answer that has not changed by its first appearance. The server
+// dates each by the query, which would make one old sample look like many new ones.
+func (a *asking) next(by string, round time.Time, ask func() (*answer, error)) *asking {
+	var before *answer
+	if a != nil {
+		before = a.answered.Load()
+	}
+	next := &asking{by: by, round: round}
+	next.answer = sync.OnceValues(func() (*answer, error) {
+		now, err := ask()
+		if err != nil {
+			return nil, err
+		}
+		if before != nil && now.time.Sub(before.time) < longestScrape && now.sameValues(before) {
+			now.time = before.time
+		}
+		next.answered.Store(now)
+		return now, nil
+	})
+	return next
 }
 
 // NewReader returns one for the servers.
@@ -82,9 +111,9 @@ func (r *Reader) share(q *source.PromQL, subject *source.Subject, ask func() (*a
 	r.mu.Lock()
 	a := r.latest[key]
 	if a == nil || !a.round.Equal(subject.Round) && (a.by == me || !subject.Scheduled || subject.Round.Sub(a.round) >= subject.Period) {
-		a = &asking{by: me, round: subject.Round, answer: sync.OnceValues(ask)}
+		a = a.next(me, subject.Round, ask)
 		r.latest[key] = a
-		time.AfterFunc(subject.Period, func() {
+		time.AfterFunc(2*subject.Period, func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if r.latest[key] == a {

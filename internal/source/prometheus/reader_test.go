@@ -104,7 +104,7 @@ func TestNothingThatAServerSaysIsEchoed(t *testing.T) {
 		"status 502":               {502, "secret"},
 		"status 302":               {302, "secret"},
 		"not that of a Prometheus": {200, "<html>secret"},
-		"larger than 16 MiB":       {200, strings.Repeat(" ", 17<<20)},
+		"larger than 4 MiB":        {200, strings.Repeat(" ", 5<<20)},
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Location", "/secret")

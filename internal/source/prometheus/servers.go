@@ -20,7 +20,8 @@ import (
 const (
 	tenantHeader  = "X-Scope-OrgID"
 	allNamespaces = "*"
-	promptQueries = 16
+	// promptQueries may be in flight to a server at once, and as many that linger.
+	promptQueries = 24
 )
 
 // serverSpec is an entry of the administrator's file.
@@ -80,7 +81,7 @@ func (s *serverSpec) connect(dir string) (*server, error) {
 		settings.HTTPHeaders = &config.Headers{Headers: headers}
 	}
 	client, err := promapi.New(s.URL, settings)
-	return &server{client: client, namespaces: s.Namespaces, gate: gate.New(promptQueries)}, err
+	return &server{client: client, namespaces: s.Namespaces, gate: gate.Fair(promptQueries, promptQueries)}, err
 }
 
 // granted returns nil alike for a server that does not exist and for one that is

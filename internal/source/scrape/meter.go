@@ -80,7 +80,29 @@ func (m *meter) sample() (decide.Sample, error) {
 type total struct {
 	// counters holds the last value of each, so that one restarting or going away
 	// does not disturb the others.
-	counters map[uint64]float64
+	counters map[uint64]counter
+}
+
+// counter is one series at its last new value.
+type counter struct {
+	value float64
+	time  time.Time
+	// rate is from the value before, if there was one.
+	rate    float64
+	hasRate bool
+}
+
+// next keeps the rate while a page repeats a series' timestamp.
+func (c counter) next(value float64, at time.Time) counter {
+	switch {
+	case c.time.IsZero():
+		return counter{value: value, time: at}
+	case !at.After(c.time):
+		return c
+	case value < c.value:
+		c.value = 0
+	}
+	return counter{value, at, (value - c.value) / at.Sub(c.time).Seconds(), true}
 }
 
 // update returns the gauges' values plus the counters' rises a second.
@@ -93,6 +115,7 @@ func (t *total) update(formula *source.Formula, selectors []exposition.Selector,
 			continue
 		}
 		if matched++; !source.Finite(series.Value) {
+			t.counters = nil
 			return 0, fmt.Errorf("%s is not a finite number", series.Name)
 		}
 		if !series.Time.IsZero() && (p.stamped.IsZero() || series.Time.Before(p.stamped)) {
@@ -103,15 +126,12 @@ func (t *total) update(formula *source.Formula, selectors []exposition.Selector,
 			continue
 		}
 		if t.counters == nil {
-			t.counters = make(map[uint64]float64, len(before))
+			t.counters = make(map[uint64]counter, len(before))
 		}
 		id := identify(series)
-		t.counters[id] = series.Value
-		if last, known := before[id]; known {
-			if series.Value < last {
-				last = 0
-			}
-			sum, measured, p.span = sum+(series.Value-last)/elapsed.Seconds(), measured+1, elapsed
+		c := before[id].next(series.Value, cmp.Or(series.Time, p.time))
+		if t.counters[id] = c; c.hasRate {
+			sum, measured, p.span = sum+c.rate, measured+1, elapsed
 		}
 	}
 	switch {

@@ -79,7 +79,7 @@ func (p *page) scrapeAll(ctx context.Context, subject *source.Subject, patience 
 		}
 		if p.pods[place.UID] = state; state.done == nil && now.Sub(state.began) >= spacing {
 			state.began, state.done = now, make(chan struct{})
-			go p.scrape(ctx, subject.Namespace, place, state, patience)
+			go p.scrape(ctx, subject, place, state, patience)
 		}
 		if state.done != nil && !state.slow && now.Sub(state.began) < patience {
 			worthWaiting = append(worthWaiting, state.done)
@@ -88,13 +88,15 @@ func (p *page) scrapeAll(ctx context.Context, subject *source.Subject, patience 
 	return worthWaiting
 }
 
-func (p *page) scrape(ctx context.Context, namespace string, place *source.Place, state *pod, patience time.Duration) {
-	series, taken, err := p.fetch(ctx, namespace, place)
+func (p *page) scrape(ctx context.Context, subject *source.Subject, place *source.Place, state *pod, patience time.Duration) {
+	series, took, err := p.fetch(ctx, subject.Namespace, place)
+	// A pod that stalls has most likely done so before it read its counters.
+	taken := time.Now()
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	close(state.done)
-	state.done, state.slow, state.err, state.taken = nil, time.Since(taken) > patience, err, taken
+	state.done, state.slow, state.err, state.taken = nil, took > patience, err, taken
 	if err != nil {
 		return
 	}
@@ -107,27 +109,29 @@ func (p *page) scrape(ctx context.Context, namespace string, place *source.Place
 	restarted := math.Abs(started-state.started) > 1 || started == 0 && place.Restarts != state.restarts
 	state.started, state.restarts = started, place.Restarts
 	for i := range state.meters {
-		state.meters[i].record(&p.spec.Formulas[i], series, taken, restarted)
+		m := &state.meters[i]
+		m.record(&p.spec.Formulas[i], series, taken, restarted || taken.Sub(m.scraped) > p.reader.options.lifetime(subject.Period))
 	}
 }
 
-func (p *page) fetch(ctx context.Context, namespace string, place *source.Place) (series []exposition.Series, taken time.Time, err error) {
-	options, taken := &p.reader.options, time.Now()
+func (p *page) fetch(ctx context.Context, namespace string, place *source.Place) (series []exposition.Series, took time.Duration, err error) {
+	options := &p.reader.options
 	url, err := options.url(p.spec, place)
 	if err != nil {
-		return nil, taken, err
+		return nil, 0, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout, exposition.Fault("no answer within "+options.Timeout.String()))
 	defer cancel()
 	err = p.reader.gate.Do(ctx, namespace, url, func(ctx context.Context) (err error) {
-		taken = time.Now()
+		started := time.Now()
 		series, err = exposition.Fetch(ctx, p.transport, url, p.names)
+		took = time.Since(started)
 		return err
 	})
 	if options.Observe != nil {
-		options.Observe("scrape", time.Since(taken), err)
+		options.Observe("scrape", took, err)
 	}
-	return series, taken, err
+	return series, took, err
 }
 
 // read gives each pod the outcome of its last scrape that has ended. unprimed
@@ -144,7 +148,7 @@ func (p *page) read(formula int, subject *source.Subject) (reading decide.Readin
 		sample, err := state.meters[formula].sample()
 		if state.err != nil {
 			err = state.err
-		} else if time.Since(state.taken) > subject.Period+2*p.reader.options.Timeout {
+		} else if time.Since(state.taken) > p.reader.options.lifetime(subject.Period) {
 			err = errNoAnswerYet
 		}
 		switch {

@@ -17,7 +17,7 @@ import (
 
 const (
 	// promptScrapes may be in flight at once, beside slowScrapes that linger.
-	promptScrapes, slowScrapes = 128, 3072
+	promptScrapes, slowScrapes = 768, 3072
 	// primingTime lies between the first two scrapes, if a rate needs two.
 	primingTime = time.Second
 )
@@ -30,6 +30,9 @@ type Options struct {
 	AllowLoopback, AllowHostNetwork bool
 	Observe                         source.Observer
 }
+
+// lifetime is how long a scrape says something about the present.
+func (o *Options) lifetime(period time.Duration) time.Duration { return 2 * (period + o.Timeout) }
 
 // Reader implements source.Reader.
 type Reader struct {
@@ -44,7 +47,7 @@ type Reader struct {
 
 // NewReader returns one that has scraped nothing yet.
 func NewReader(options Options) *Reader {
-	return &Reader{options: options, gate: gate.Sized(promptScrapes, slowScrapes), dial: outbound.Dial, pages: map[*source.Page]*page{}}
+	return &Reader{options: options, gate: gate.Fair(promptScrapes, slowScrapes), dial: outbound.Dial, pages: map[*source.Page]*page{}}
 }
 
 // Read implements source.Reader. It waits for half a period at most, and not at
@@ -82,7 +85,7 @@ func await(ctx context.Context, scrapes []<-chan struct{}, limit time.Duration) 
 func (r *Reader) page(spec *source.Page, period time.Duration) *page {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	idle := 3*period + r.options.Timeout + primingTime
+	idle := period + r.options.lifetime(period)
 	if p := r.pages[spec]; p != nil {
 		p.expiry.Reset(idle)
 		return p

@@ -135,6 +135,9 @@ func TestFormulas(t *testing.T) {
 		"series that come and go": {from("seriesType: Counter"), []string{
 			`a{x="1"} 1000;a{x="2"} 10`, "0", `a{x="2"} 15;a{x="3"} 9000`, "5", `a{x="3"} 9010;a{x="2"} 17`, "6",
 		}},
+		"a page that is refreshed seldom": {from("series: [n_total]"), []string{
+			"n_total 10 15000", failed + "a rate needs a second scrape", "n_total 40 30000", "2", "n_total 40 30000", "2", "n_total 85 45000", "3",
+		}},
 		"a restart that the counter hides": {from("series: [n_total]"), []string{
 			"n_total 10;process_start_time_seconds 1", "0", "n_total 5000;process_start_time_seconds 99", "0", "n_total 5007;process_start_time_seconds 99", "7",
 		}},
@@ -174,7 +177,7 @@ func TestAHangingPodIsWaitedForOnce(t *testing.T) {
 		if took := time.Since(started); took > 0 || !reading.Samples[0].Present || reading.Samples[1].Present || !strings.Contains(reading.Note, "no answer within 5s") {
 			r.Errorf("took %s to read %+v", took, reading)
 		}
-		for range 3 {
+		for range 5 {
 			r.round("a 1", "a 7")
 		}
 		if got := r.round("a 1", "a 7"); got != "1 7" {

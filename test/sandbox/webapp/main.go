@@ -1,5 +1,5 @@
 // Command webapp is the sandbox's sample service. Each request to / costs a
-// fixed amount of real CPU time; /healthz is free.
+// fixed amount of real CPU time; /healthz and /metrics are free.
 package main
 
 import (
@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"time"
 
+	"sync/atomic"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -23,7 +25,12 @@ func main() {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
+	var requests atomic.Int64
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintln(w, "requests_total", requests.Load())
+	})
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
 		_, _ = fmt.Fprintf(w, "%x\n", burn(*cost))
 	})
 	server := &http.Server{

@@ -1,0 +1,96 @@
+package decide
+
+import "time"
+
+const (
+	// windowParts is how finely a reading's window is divided.
+	windowParts = 30
+	// assumedWindow is that of a total, whose source does not tell it.
+	assumedWindow = 30 * time.Second
+)
+
+// load is a metric added up over a workload, in thousandths.
+type load struct {
+	total float64
+	// serving is the mean number of Ready pods in the window that it covers.
+	serving float64
+	window  time.Duration
+	middle  time.Time
+	// disturbed says that the total is a rough one.
+	disturbed bool
+}
+
+// attendance is how many pods began, or ceased, to serve in each part of a window.
+type attendance struct {
+	end    time.Time
+	window time.Duration
+	// counted is those of them whose samples count.
+	serving, counted [windowParts + 1]int32
+}
+
+func (a *attendance) part(t time.Time) int {
+	if t.After(a.end) {
+		return windowParts
+	}
+	return int(max(windowParts-float64(a.end.Sub(t))/float64(a.window+1)*windowParts+0.5, 0))
+}
+
+// means returns the pods that were serving, and the share of the load that the
+// counted ones carried.
+func (a *attendance) means() (serving, share float64) {
+	var pods, counted int32
+	for i := range windowParts {
+		pods, counted = pods+a.serving[i], counted+a.counted[i]
+		if serving += float64(pods); counted > 0 {
+			share += float64(counted) / float64(pods)
+		} else {
+			share++
+		}
+	}
+	return serving / windowParts, share / windowParts
+}
+
+// totalLoad infers the load of the pods that were serving while the samples were
+// taken but have none that counts: those removed since, set aside, or silent.
+// That is what keeps a change of the count from looking like a change of the load.
+func (e *evaluation) totalLoad(w *working) load {
+	c, perPod, isCPU := &w.census, w.Metric.Source.PerPod(), w.Metric.IsResource(CPU)
+	a, sum := attendance{end: w.Sampled, window: assumedWindow}, w.Total
+	if perPod {
+		a.window, sum = c.window, c.counted.value
+	}
+	if isCPU && c.settled.pods > 0 {
+		// What young pods use beyond the settled ones is their start, not load.
+		sum = min(sum, mulDiv(c.settled.value, int64(c.counted.pods), int64(c.settled.pods)))
+	}
+	var silent int32
+	for i, pod := range e.obs.Pods {
+		class := Unsampled
+		if perPod {
+			class = e.classify(pod, &w.reading.Samples[i], isCPU)
+		}
+		pods, part := pod.Twins+1, a.part(pod.ReadyChanged)
+		switch isNew := e.now.Sub(pod.ReadyChanged) < longestScrape; {
+		case pod.Ready != Ready, pod.Terminating, class.ignored():
+		case class == Counted:
+			a.serving[part], a.counted[part] = a.serving[part]+pods, a.counted[part]+pods
+		case perPod && class == Unsampled && isNew && a.window == 0:
+			// A slow source may still show its load on the others.
+		default:
+			if a.serving[part] += pods; !isNew && (class == Unsampled || class == Stale) {
+				silent += pods
+			}
+		}
+	}
+	if e.state.Removed > 0 {
+		a.serving[0] += e.state.Removed
+		a.serving[a.part(e.state.LastDown)] -= e.state.Removed
+	}
+
+	serving, share := a.means()
+	rollingOut := len(c.revisions) > 1 && c.settled.pods < c.counted.pods
+	return load{
+		total: float64(max(sum, 0)) / share, serving: serving, window: a.window, middle: a.end.Add(-a.window / 2),
+		disturbed: perPod && (rollingOut || silent > c.counted.pods/3),
+	}
+}

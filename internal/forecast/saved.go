@@ -1,0 +1,84 @@
+package forecast
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+)
+
+// Version is the format that Encode writes.
+const Version = 1
+
+// numbers lists what is saved, in the order of the format. The rest of a model is
+// about the last few minutes.
+func (m *Model) numbers() []*float64 {
+	all := []*float64{
+		&m.age, &m.peak, &m.trough, &m.loss, &m.plainLoss, &m.tail.load, &m.tail.spread, &m.churn.band,
+		&m.jitter.size, &m.jitter.square, &m.jitter.product, &m.ledger.debt, &m.ledger.load, &m.ledger.unserved,
+	}
+	lists := [][]float64{m.levels[:], m.errors[:], m.tail.unserved[:]}
+	for _, r := range []*regression{&m.change, &m.spread} {
+		lists = append(lists, r.weights[:], r.moments[:])
+		for i := range r.products {
+			lists = append(lists, r.products[i][:])
+		}
+	}
+	for _, list := range lists {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	for i := range m.seasons {
+		all = append(all, &m.seasons[i].typical)
+	}
+	return all
+}
+
+var order = binary.LittleEndian
+
+// Encode returns 3 kB: a flag, the numbers as float32, each season's rises as the
+// upper half of one, and a checksum.
+func (m *Model) Encode() []byte {
+	data := []byte{0}
+	if m.stoodDown {
+		data[0] = 1
+	}
+	for _, n := range m.numbers() {
+		data = order.AppendUint32(data, math.Float32bits(float32(*n)))
+	}
+	for i, c := range cycles {
+		rises := make([]float32, c.slots)
+		copy(rises, m.seasons[i].rises)
+		for _, rise := range rises {
+			data = order.AppendUint16(data, uint16((math.Float32bits(rise)+1<<15)>>16))
+		}
+	}
+	return order.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+var encodedSize = len(new(Model).Encode())
+
+// Decode returns nil for data that is damaged.
+func Decode(data []byte) *Model {
+	if len(data) != encodedSize || crc32.ChecksumIEEE(data[:encodedSize-4]) != order.Uint32(data[encodedSize-4:]) {
+		return nil
+	}
+	m := &Model{stoodDown: data[0] == 1}
+	data = data[1:]
+	var sum float64
+	for _, n := range m.numbers() {
+		*n, data = float64(math.Float32frombits(order.Uint32(data))), data[4:]
+		sum += *n
+	}
+	for i, c := range cycles {
+		m.seasons[i].rises = make([]float32, c.slots)
+		for slot := range m.seasons[i].rises {
+			m.seasons[i].rises[slot], data = math.Float32frombits(uint32(order.Uint16(data))<<16), data[2:]
+			sum += float64(m.seasons[i].rises[slot])
+		}
+	}
+	if math.IsNaN(sum) || math.IsInf(sum, 0) || m.age < 0 {
+		return nil
+	}
+	return m
+}

@@ -1,0 +1,211 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
+	"github.com/bellows-autoscaler/bellows/internal/manifest"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
+	"github.com/bellows-autoscaler/bellows/internal/scenario"
+	"github.com/bellows-autoscaler/bellows/internal/sim"
+	"github.com/bellows-autoscaler/bellows/internal/text"
+	"github.com/bellows-autoscaler/bellows/internal/trace"
+)
+
+const (
+	shortestTrace = 20 * time.Hour
+	// tunedOn is the part of each trace on which the method and its constants were chosen.
+	tunedOn = 0.6
+)
+
+// setting is one set of conditions for every trace.
+type setting struct {
+	title   string
+	budget  float64
+	startup time.Duration
+	cpu     bool
+}
+
+var settings = []setting{
+	{title: "Requests, a 1% budget, a 30 s start-up", budget: 0.01, startup: 30 * time.Second},
+	{title: "A 0.1% budget", budget: 0.001, startup: 30 * time.Second},
+	{title: "A 120 s start-up", budget: 0.01, startup: 120 * time.Second},
+	{title: "CPU that stops at capacity", budget: 0.01, startup: 30 * time.Second, cpu: true},
+}
+
+// contest is one trace under one setting.
+type contest struct {
+	setting
+	load *trace.Trace
+	err  error
+}
+
+// entry is a run with its settings. A target of 0 means that none met the budget.
+type entry struct {
+	sim.Score
+	target int
+}
+
+// run simulates a manifest as `simulate --peak-pods 100` does. window is in
+// seconds, and negative to leave behavior out.
+func (c *contest) run(ctx context.Context, strategy v1alpha1.Strategy, target, window int, from float64) entry {
+	metric, behavior := "type: Pods, pods: {metric: {name: rps}, target: {type: AverageValue, averageValue: %d}}", ""
+	if c.cpu {
+		metric = "type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: %d}}"
+	}
+	if window >= 0 {
+		behavior = fmt.Sprintf("behavior: {scaleDown: {stabilizationWindowSeconds: %d}},", window)
+	}
+	file := manifest.Read("web.yaml", strings.NewReader(fmt.Sprintf(`---
+{apiVersion: autoscaling.bellows.dev/v1alpha1, kind: Autoscaler, metadata: {name: web}, spec: {
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}, maxReplicas: 2000, strategy: %s, adaptive: {maxUnserved: %g%%}, %s
+  metrics: [{capacity: 100, `+metric+`}]}}`, strategy, 100*c.budget, behavior, target)))
+	s := scenario.Scenario{Model: sim.Model{Load: c.load, Startup: c.startup}, Defaults: policy.StockDefaults(), PeakPods: 100, CPULimit: 1000}
+	e, err := entry{target: target}, error(nil)
+	if s.Manifests, err = scenario.Manifests([]*manifest.File{file}, ""); err == nil {
+		err = s.Complete()
+	}
+	if err == nil {
+		e.Score, err = s.Model.Run(ctx, s.Subjects[0], sim.Options{ScoreFrom: int(from * float64(c.load.Seconds))})
+	}
+	c.err = cmp.Or(c.err, err)
+	return e
+}
+
+// bestStock bisects for the highest target that meets the budget, and also tries
+// the few above it.
+func (c *contest) bestStock(ctx context.Context, window int) (best entry) {
+	try := func(target int) bool {
+		e := c.run(ctx, v1alpha1.StrategyStock, target, window, 0)
+		if e.UnservedShare <= c.budget && (best.target == 0 || e.PodHours < best.PodHours) {
+			best = e
+		}
+		return e.UnservedShare <= c.budget
+	}
+	low := 5
+	for high := 110; low <= high; {
+		if middle := (low + high) / 2; try(middle) {
+			low = middle + 1
+		} else {
+			high = middle - 1
+		}
+	}
+	for above := 1; above <= 3 && best.target > 0; above++ {
+		try(low + above)
+	}
+	return best
+}
+
+// row returns the cells of a table, and Adaptive's pod-hours over the best stock's, or 0.
+func (c *contest) row(ctx context.Context, full bool) (cells []string, ratio float64) {
+	adaptive, at60, best := c.run(ctx, v1alpha1.StrategyAdaptive, 60, -1, 0), c.run(ctx, v1alpha1.StrategyStock, 60, -1, 0), c.bestStock(ctx, -1)
+	against := func(ours, stock entry) string {
+		if stock.target == 0 {
+			return "none meets it"
+		}
+		return fmt.Sprintf("%.2f (target %d%%)", ours.PodHours/stock.PodHours, stock.target)
+	}
+	fewest := at60.ScaleChanges
+	if best.target > 0 {
+		ratio, fewest = adaptive.PodHours/best.PodHours, min(fewest, best.ScaleChanges)
+	}
+	cells = []string{
+		c.load.Name, text.Percent(adaptive.UnservedShare), against(adaptive, best), fmt.Sprintf("%.2f", float64(adaptive.ScaleChanges)/float64(max(fewest, 1))),
+		fmt.Sprintf("%.2f (%s unserved)", adaptive.PodHours/at60.PodHours, text.Percent(at60.UnservedShare)),
+	}
+	if !full {
+		return cells, ratio
+	}
+	tuned := best
+	for _, window := range []int{60, 300, 900, 1800, 3600} {
+		if e := c.bestStock(ctx, window); e.target > 0 && (tuned.target == 0 || e.PodHours < tuned.PodHours) {
+			tuned = e
+		}
+	}
+	later := c.run(ctx, v1alpha1.StrategyAdaptive, 60, -1, tunedOn)
+	unseen := text.Percent(later.UnservedShare)
+	if best.target > 0 {
+		unseen += fmt.Sprintf(", %.2f", later.PodHours/c.run(ctx, v1alpha1.StrategyStock, best.target, -1, tunedOn).PodHours)
+	}
+	return append(cells, against(adaptive, tuned), unseen), ratio
+}
+
+func readTraces(folder string) (traces []*trace.Trace, err error) {
+	paths, err := filepath.Glob(filepath.Join(folder, "*.csv"))
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		set, err := trace.Read(bytes.NewReader(content), trace.Options{ScaleFree: true})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		load, err := set.Load("", true)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if load.Name = strings.TrimSuffix(filepath.Base(path), ".csv"); load.Duration() >= shortestTrace {
+			traces = append(traces, load)
+		}
+	}
+	if len(traces) == 0 {
+		err = fmt.Errorf("%s has no .csv file with %s of load or more", folder, text.Duration(shortestTrace))
+	}
+	return traces, err
+}
+
+func benchAdaptive(ctx context.Context) error {
+	if os.Getenv("TRACES") == "" {
+		fmt.Println("Skipped: set TRACES to a folder of CSV traces.")
+		return nil
+	}
+	traces, err := readTraces(os.Getenv("TRACES"))
+	if err != nil {
+		return err
+	}
+	for i, s := range settings {
+		rows, ratios := make([][]string, len(traces)), make([]float64, len(traces))
+		var group errgroup.Group
+		group.SetLimit(runtime.NumCPU())
+		for j, load := range traces {
+			group.Go(func() error {
+				c := contest{setting: s, load: load}
+				rows[j], ratios[j] = c.row(ctx, i == 0)
+				return c.err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		printContest(s.title, rows, ratios)
+	}
+	return nil
+}
+
+func printContest(title string, rows [][]string, ratios []float64) {
+	heading := []string{"Trace", "Unserved", "Pod-hours over best stock's", "Changes over stock's", "Over stock's at 60%", "Over stock's with its window tuned too", "Last 40%: unserved, pod-hours"}
+	heading = heading[:len(rows[0])]
+	fmt.Printf("### %s\n\n| %s |\n%s|\n", title, strings.Join(heading, " | "), strings.Repeat("|---", len(heading)))
+	var logs, met float64
+	for i, row := range rows {
+		if fmt.Printf("| %s |\n", strings.Join(row, " | ")); ratios[i] > 0 {
+			logs, met = logs+math.Log(ratios[i]), met+1
+		}
+	}
+	if met > 0 {
+		fmt.Printf("\nOver the best stock's, on %.0f traces: a geometric mean of %.3f, and at worst %.3f.\n\n", met, math.Exp(logs/met), slices.Max(ratios))
+	}
+}
