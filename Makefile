@@ -16,7 +16,7 @@ demo: ## Watch Bellows scale a web service on a local control plane
 # One package at a time, since several start a control plane. The differential
 # test keeps a beat, so it runs without the race detector's slowdown.
 test: ## Run every test, those on a real control plane included
-	hack/programs.sh $(SANDBOX) metrics-server prometheus
+	hack/programs.sh $(SANDBOX) metrics-server prometheus kube-proxy
 	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -race -p 1 -parallel 4 -timeout 30m $$(go list ./... | grep -v /test/differential)
 	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -timeout 30m ./test/differential
 
@@ -35,5 +35,5 @@ lint: ## Check types, style, import rules and generated files
 		[ "$$before" = "$$(cat $(GENERATED) | cksum)" ] || { echo "generated files were out of date; commit the new ones"; exit 1; }
 
 bench: ## Run the benchmarks, or those named in BENCH
-	@hack/programs.sh $(SANDBOX) metrics-server
+	@hack/programs.sh $(SANDBOX) metrics-server kube-proxy
 	@go run ./test/bench $(BENCH)

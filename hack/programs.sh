@@ -18,6 +18,7 @@ programs="
 etcd                    3.4.16  3.4.16  --version          etcd               $etcd/etcd-v{v}-{os}-{arch}.tar.gz $etcd/SHA256SUMS etcd-v{v}-{os}-{arch}/etcd
 kube-apiserver          1.34.3  1.34.0  --version          kubernetes-server  $k8s/kube-apiserver $k8s/kube-apiserver.sha256
 kube-controller-manager 1.34.3  1.34.0  --version          kubernetes-server  $k8s/kube-controller-manager $k8s/kube-controller-manager.sha256
+kube-proxy              1.34.3  1.34.0  --version          kubernetes-server  $k8s/kube-proxy $k8s/kube-proxy.sha256
 kubectl                 1.34.3  1.34.0  version,--client   kubernetes-client  $k8s/kubectl $k8s/kubectl.sha256
 helm                    4.2.0   3.14.0  version,--short    kubernetes-helm    $helm $helm.sha256sum {os}-{arch}/helm
 golangci-lint           2.12.2  2.9.0   version,--short    golangci-lint      $lint-{os}-{arch}.tar.gz $lint-checksums.txt golangci-lint-{v}-{os}-{arch}/golangci-lint

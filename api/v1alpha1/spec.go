@@ -51,7 +51,8 @@ type AutoscalerList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.hpaRef) || has(self.scaleTargetRef) && has(self.maxReplicas)",message="scaleTargetRef and maxReplicas are required, unless hpaRef is set"
 // +kubebuilder:validation:XValidation:rule="!has(self.hpaRef) || !(has(self.scaleTargetRef) || has(self.minReplicas) || has(self.maxReplicas) || has(self.metrics) || has(self.behavior))",message="with hpaRef, scaleTargetRef, minReplicas, maxReplicas, metrics and behavior come from the HPA: leave them out"
 // +kubebuilder:validation:XValidation:rule="!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas",message="maxReplicas must be at least minReplicas"
-// +kubebuilder:validation:XValidation:rule="!(has(self.minReplicas) && self.minReplicas == 0 || has(self.schedules) && self.schedules.exists(s, has(s.minReplicas) && s.minReplicas == 0)) || has(self.hpaRef) || has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External'])",message="minReplicas: 0 needs an Object or External metric, or nothing could wake the workload"
+// +kubebuilder:validation:XValidation:rule="!(has(self.minReplicas) && self.minReplicas == 0 || has(self.schedules) && self.schedules.exists(s, has(s.minReplicas) && s.minReplicas == 0)) || has(self.hpaRef) || has(self.activation) || has(self.metrics) && self.metrics.exists(m, m.type in ['Object', 'External'])",message="minReplicas: 0 needs activation, or an Object or External metric, or nothing could wake the workload"
+// +kubebuilder:validation:XValidation:rule="!has(self.activation) || !has(self.hpaRef)",message="activation cannot go with hpaRef: convert the HPA to an Autoscaler"
 // +kubebuilder:validation:XValidation:rule="!has(self.schedules) || !has(self.maxReplicas) || self.schedules.all(s, (has(s.minReplicas) ? s.minReplicas : has(self.minReplicas) ? self.minReplicas : 1) <= (has(s.maxReplicas) ? s.maxReplicas : self.maxReplicas))",message="a schedule must leave minReplicas at or below maxReplicas: set both in it"
 // +kubebuilder:validation:XValidation:rule="!has(self.strategy) || self.strategy != 'Stock' || !has(self.maxSampleAge) && !has(self.sizeFor)",message="maxSampleAge and sizeFor have no effect under strategy Stock: use Guarded, or leave them out"
 type AutoscalerSpec struct {
@@ -65,8 +66,8 @@ type AutoscalerSpec struct {
 	// scale subresource with a selector.
 	// +optional
 	ScaleTargetRef autoscalingv2.CrossVersionObjectReference `json:"scaleTargetRef,omitzero"`
-	// minReplicas is the least count, 1 if left out. It may be 0 if there is an
-	// Object or External metric.
+	// minReplicas is the least count, 1 if left out. It may be 0 with activation, or
+	// if there is an Object or External metric.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	MinReplicas *int32 `json:"minReplicas,omitempty"`
@@ -120,6 +121,10 @@ type AutoscalerSpec struct {
 	// fallback is the least count once a metric has failed for some time.
 	// +optional
 	Fallback *Fallback `json:"fallback,omitempty"`
+	// activation lets the workload sleep when idle, if minReplicas is 0. Connections
+	// to its Service are then held until a pod is back.
+	// +optional
+	Activation *Activation `json:"activation,omitempty"`
 	// maxSampleAge is the age at which a sample counts as missing, 5m if left out.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be above 0s"

@@ -13,6 +13,9 @@ const (
 	// Adopted is set with hpaRef. It is True while the HPA is parked and the
 	// Autoscaler is the one that scales.
 	Adopted autoscalingv2.HorizontalPodAutoscalerConditionType = "Adopted"
+	// AbleToSleep is set with activation. It is False while the activator could not
+	// hold the workload's connections.
+	AbleToSleep autoscalingv2.HorizontalPodAutoscalerConditionType = "AbleToSleep"
 )
 
 // AutoscalerStatus is the autoscaling/v2 status and Bellows's additions.
@@ -31,6 +34,9 @@ type AutoscalerStatus struct {
 	// maxReplicas is the maximum in force, schedules included.
 	// +optional
 	MaxReplicas *int32 `json:"maxReplicas,omitempty"`
+	// activatorNamespace is where the activator runs, which a NetworkPolicy must admit.
+	// +optional
+	ActivatorNamespace string `json:"activatorNamespace,omitempty"`
 	// decisions holds the latest decision, and after it the last few that changed
 	// the count, newest first.
 	// +optional
@@ -192,6 +198,9 @@ type State struct {
 	// holdApplied is the end of the last hold whose count was reached.
 	// +optional
 	HoldApplied *metav1.MicroTime `json:"holdApplied,omitempty"`
+	// idleSince starts the wait for sleep.
+	// +optional
+	IdleSince *metav1.MicroTime `json:"idleSince,omitempty"`
 	// startupMilliseconds is how long pods have been taking to become Ready.
 	// +optional
 	StartupMilliseconds int64 `json:"startupMilliseconds,omitempty"`

@@ -92,6 +92,20 @@ watchdog:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}
 
+activation:
+  # The namespaces whose Services may sleep behind the activator, or ["*"]. Each
+  # must exist. The activator is shared, and so passes through their
+  # NetworkPolicies once they admit it. With none, there is no activator.
+  namespaces: []
+  # Time allowed for a change of endpoints to reach every proxy and load balancer.
+  routingDelay: 15s
+  replicas: 2
+  # More flags for `bellows activator`.
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
 serviceMonitor:
   # Needs the Prometheus Operator's CRDs.
   enabled: false

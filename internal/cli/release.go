@@ -19,10 +19,13 @@ func newReleaseCommand() *cobra.Command {
 	r := &releaseCommand{}
 	cmd := &cobra.Command{
 		Use:   "release (NAME | --all)",
-		Short: "Give an adopted HPA back to the stock controller",
+		Short: "Give an adopted HPA back to the stock controller, or wake a workload for good",
 		Long: `Restore an adopted HPA's spec, with the edits made meanwhile, and delete the
 Autoscaler that follows it. An Autoscaler with settings of its own is set to
 dryRun instead. --all also wakes every workload that Bellows put to sleep.
+
+An Autoscaler with activation is woken and kept awake, and the activator leaves
+its Service once a pod is ready, or after two minutes.
 
 It needs no running controller, and is safe to run again.`,
 		Example: `  # Give one HPA back
@@ -50,7 +53,13 @@ func (r *releaseCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	hpa := name.name
+	client := handover.NewClient(cluster)
+	changes, hpa := 0, name.name
+	report := func(kind, namespace, name, what string) {
+		changes++
+		fmt.Fprintf(cmd.OutOrStdout(), "%s in %s %s\n", text.Line(strings.ToLower(kind)+"/"+name, 400), namespace, what)
+	}
+	release := func() error { return client.Release(ctx, namespace, hpa, report) }
 	if !r.all {
 		// The Autoscaler may be gone after an earlier run, and its name with it.
 		f, err := find(ctx, cluster, namespace, name)
@@ -60,6 +69,8 @@ func (r *releaseCommand) run(cmd *cobra.Command, args []string) error {
 		switch {
 		case err != nil:
 			return err
+		case f.autoscaler != nil && f.autoscaler.Spec.Activation != nil:
+			release = func() error { return client.ReleaseSleeper(ctx, f.autoscaler, report) }
 		case f.autoscaler != nil && f.autoscaler.Spec.HPARef == nil:
 			return fmt.Errorf("autoscaler/%s has no hpaRef, so there is no HPA to give back: delete it to stop it", name.name)
 		case f.autoscaler != nil:
@@ -67,12 +78,7 @@ func (r *releaseCommand) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 
-	changes := 0
-	err = handover.NewClient(cluster).Release(ctx, namespace, hpa, func(kind, namespace, name, what string) {
-		changes++
-		fmt.Fprintf(cmd.OutOrStdout(), "%s in %s %s\n", text.Line(strings.ToLower(kind)+"/"+name, 400), namespace, what)
-	})
-	if err == nil && changes == 0 {
+	if err = release(); err == nil && changes == 0 {
 		fmt.Fprintln(cmd.OutOrStdout(), "nothing to release")
 	}
 	return err

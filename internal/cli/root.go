@@ -62,7 +62,7 @@ func newRoot(program string) *cobra.Command {
 	}
 	root.AddCommand(
 		newExplainCommand(), newDoctorCommand(), newLintCommand(), newConvertCommand(), newSimulateCommand(), newTuneCommand(),
-		newAdoptCommand(), newReleaseCommand(), newHoldCommand(), newRunCommand(), newWatchdogCommand(),
+		newAdoptCommand(), newReleaseCommand(), newHoldCommand(), newRunCommand(), newWatchdogCommand(), newActivatorCommand(),
 	)
 	return root
 }

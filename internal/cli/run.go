@@ -71,6 +71,9 @@ controller off first, by starting kube-controller-manager with
 	flags.Float64Var(&o.RefreshQPS, "kube-api-qps", 20, "writes a second for statuses that only freshen figures, and for events; scaling is never held to it")
 	flags.IntVar(&o.RefreshBurst, "kube-api-burst", 30, "such writes allowed in a burst")
 
+	bindActivationNamespaces(flags, &o.Activation.Namespaces)
+	flags.DurationVar(&o.Activation.Spread, "routing-delay", 15*time.Second, "time allowed for a change of a Service's endpoints to reach every proxy")
+
 	flags.BoolVar(&o.Elected, "leader-elect", true, "act only while holding a Lease, so that several replicas can run")
 	bindLease(flags, &r.election.Namespace, &r.election.Name)
 	flags.DurationVar(&r.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
@@ -84,8 +87,8 @@ func (r *runCommand) validate() error {
 	switch {
 	case o.Defaults.MinSyncPeriod < policy.ShortestSyncPeriod:
 		return usagef("--min-sync-period must be at least %s", policy.ShortestSyncPeriod)
-	case o.ShadowGrace < 0:
-		return usagef("--shadow-grace must be 0s or more")
+	case o.ShadowGrace < 0, o.Activation.Spread < 0:
+		return usagef("--shadow-grace and --routing-delay must be 0s or more")
 	case o.StockQuietTime <= 0:
 		return usagef("--stock-quiet-time must be above zero")
 	case o.ScaleConcurrency < 1:
@@ -151,6 +154,7 @@ func (r *runCommand) run(cmd *cobra.Command) error {
 	if r.election.Namespace == "" {
 		r.election.Namespace = ownNamespace
 	}
+	r.options.Activation.LeaseNamespace, r.options.Activation.Pool = r.election.Namespace, r.election.Name
 
 	var watching sync.WaitGroup
 	defer watching.Wait()

@@ -16,6 +16,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bellows-autoscaler/bellows/internal/activation"
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/objects"
@@ -35,10 +36,12 @@ type Controller struct {
 	autoscalers      *kube.Mirror[record]
 	autoscalerClient *objects.Client
 	handover         *handover.Client
-	directory        *directory
-	feeds            []kube.Feed
-	stock            *stockWatch
-	telemetry        *telemetry
+	// keeper is nil unless some namespace has activation.
+	keeper    *activation.Keeper
+	directory *directory
+	feeds     []kube.Feed
+	stock     *stockWatch
+	telemetry *telemetry
 
 	mu      sync.Mutex
 	term    *term // nil on a standby
@@ -71,6 +74,10 @@ func New(cluster *kube.Cluster, options Options, log *slog.Logger, registry prom
 	c.feeds = append([]kube.Feed{c.hpas}, c.workloads.Feeds...)
 	if options.Autoscalers {
 		c.feeds = append(c.feeds, &whenInstalled{Feed: c.autoscalers, cluster: cluster})
+	}
+	if len(options.Activation.Namespaces) > 0 && options.Autoscalers {
+		c.keeper = activation.NewKeeper(cluster.Client, options.Namespace, options.Activation, log)
+		c.feeds = append(c.feeds, c.keeper.Feeds...)
 	}
 	if c.sources.kubelets != nil {
 		c.feeds = append(c.feeds, c.sources.kubelets.Nodes)

@@ -45,6 +45,7 @@ func (o *object) evaluate(current round) {
 	if e.prepare() {
 		e.run()
 		e.handOver()
+		e.steerActivator()
 	}
 	if errors.Is(e.result.WriteErr, errSuperseded) || o.term.ctx.Err() != nil && !e.result.Scaled() {
 		return

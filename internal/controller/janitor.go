@@ -99,10 +99,7 @@ func (j *janitor) run() {
 }
 
 func (j *janitor) do(c chore) error {
-	t := j.term
-	report := func(kind, namespace, name, what string) {
-		t.log.Info(what, "kind", kind, "namespace", namespace, "name", name)
-	}
+	t, report := j.term, j.term.reportHandover
 	switch hpa := t.hpas.Get(c.hpa.namespace, c.hpa.name); {
 	case c.sleeper != nil:
 		return t.handover.Wake(t.ctx, &c.sleeper.Autoscaler.Autoscaler, report)

@@ -14,7 +14,7 @@ import (
 func (e *evaluation) observe(scale *workload.Scale) {
 	obs, plan, r := &e.seen, e.from.plan, &e.result
 	obs.Replicas, obs.Existing, obs.Writer, obs.Asleep = scale.Replicas, scale.Existing, scale.Writer, r.Asleep
-	if e.shadows() {
+	if e.lookAtActivator(scale); e.shadows() {
 		e.memory.comparison.Imagine(obs)
 	}
 	// What overrides the metrics only ever runs out, so asking about a moment

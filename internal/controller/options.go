@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
+	"github.com/bellows-autoscaler/bellows/internal/activation"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/source/kubelet"
@@ -46,6 +47,7 @@ type Options struct {
 	Kubelet           kubelet.Options
 	Scrape            scrape.Options
 	PrometheusServers prometheus.Servers
+	Activation        activation.Options
 	// ScaleConcurrency is how many prompt scale requests may be in flight.
 	ScaleConcurrency int
 	// RefreshQPS and RefreshBurst are the budget for status writes that only
@@ -78,6 +80,9 @@ func (o *Options) Permissions() []kube.Permission {
 	if o.Writes() {
 		add("apps", "deployments/scale", "get", "update")
 		add("", "events", "create", "patch")
+	}
+	if len(o.Activation.Namespaces) > 0 && o.Autoscalers {
+		needed = append(needed, o.Activation.Permissions(o.Namespace)...)
 	}
 	if o.ResourceMetrics == FromKubelets {
 		needed = append(needed, kubelet.Permissions()...)

@@ -18,6 +18,7 @@ type inputs struct {
 	// Spec includes the fields of the HPA that it follows.
 	Spec                    v1alpha1.AutoscalerSpec
 	HoldUntil, HoldReplicas string
+	Released                bool
 	// Obstacle is set if there is nothing to evaluate.
 	Obstacle *status.Obstacle
 	// Parked and OwnedBy describe the HPA that it follows.
@@ -33,7 +34,7 @@ type setup struct {
 
 func (c *Controller) inputsOf(r *record) inputs {
 	in := inputs{Spec: r.Spec, HoldUntil: r.Annotations[v1alpha1.HoldUntilAnnotation], HoldReplicas: r.Annotations[v1alpha1.HoldReplicasAnnotation]}
-	if r.Invalid != nil {
+	if _, in.Released = r.Annotations[v1alpha1.ReleasedAnnotation]; r.Invalid != nil {
 		in.Obstacle = &status.Obstacle{Reason: status.ReasonInvalidSpec, Message: r.Invalid.Error()}
 		return in
 	}

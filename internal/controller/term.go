@@ -19,11 +19,12 @@ type term struct {
 	ctx     context.Context
 	started time.Time
 	// claims are kept by kind: an HPA is as blind to Autoscalers as stock would be.
-	claims    map[string]*workload.Claims
-	janitor   *janitor
-	scaleGate *gate.Gate
-	publisher *publisher
-	events    *eventSink
+	claims     map[string]*workload.Claims
+	janitor    *janitor
+	scaleGate  *gate.Gate
+	publisher  *publisher
+	events     *eventSink
+	keepSlices func()
 	// evaluations counts those under way. None starts once its object is stopped.
 	evaluations sync.WaitGroup
 
@@ -42,6 +43,9 @@ func newTerm(ctx context.Context, c *Controller) *term {
 		objects:    map[key]*object{},
 	}
 	t.publisher, t.janitor = newPublisher(t), newJanitor(t)
+	if c.keeper != nil {
+		t.keepSlices = c.keeper.Lead(ctx, t)
+	}
 	return t
 }
 
@@ -69,6 +73,7 @@ func (t *term) evaluates(r *record) bool { return r.Kind == kindAutoscaler || t.
 
 func (t *term) changed(before, after *record) {
 	t.janitor.notice(before, after)
+	t.reviewActivation(before)
 	r := cmp.Or(after, before)
 	switch {
 	case after == nil:
@@ -139,10 +144,13 @@ func (t *term) all() []*object {
 
 // run does the work in the background until the term's context ends.
 func (t *term) run() {
-	var janitor sync.WaitGroup
-	janitor.Go(t.janitor.run)
+	var running sync.WaitGroup
+	running.Go(t.janitor.run)
+	if t.keepSlices != nil {
+		running.Go(t.keepSlices)
+	}
 	t.publisher.run()
-	janitor.Wait()
+	running.Wait()
 }
 
 func (t *term) end() {

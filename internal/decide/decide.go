@@ -13,11 +13,14 @@ import "time"
 // count reports that with [State.Scaled].
 func Decide(p *Policy, prev State, obs *Observation, now time.Time) (Decision, State) {
 	e := begin(p, prev, obs, now)
+	// Only an evaluation that sees the workload idle carries that time forward.
+	idleSince := e.state.IdleSince
+	e.state.IdleSince = time.Time{}
 	outcome := e.override()
 	if outcome == "" {
-		outcome = e.followMetrics()
+		outcome = e.followMetrics(idleSince)
 	}
-	if outcome != Computed && e.rules.doubtIsBusy || outcome == Held {
+	if outcome != Computed && e.rules.doubtIsBusy || outcome == Held || outcome == Woken {
 		e.rememberProposal(e.decision.Desired)
 	}
 	e.backOff()
@@ -63,6 +66,8 @@ func (e *evaluation) override() Outcome {
 		return Paused
 	case e.repair(before):
 		return Repaired
+	case e.wake():
+		return Woken
 	case e.outOfBounds():
 		e.keepInBounds()
 		return OutOfBounds
@@ -70,7 +75,7 @@ func (e *evaluation) override() Outcome {
 	return ""
 }
 
-func (e *evaluation) followMetrics() Outcome {
+func (e *evaluation) followMetrics(idleSince time.Time) Outcome {
 	if e.obs.SelectorFault != nil {
 		e.decision.SelectorFault = e.obs.SelectorFault
 		return BadSelector
@@ -86,6 +91,7 @@ func (e *evaluation) followMetrics() Outcome {
 	}
 	e.state.Needed = e.decision.Desired
 	e.stabilize()
+	e.considerSleep(idleSince)
 	e.fallBack()
 	e.limit()
 	return Computed
@@ -100,7 +106,7 @@ func (e *evaluation) paused() bool {
 func (e *evaluation) outOfBounds() bool {
 	p, replicas := e.policy, e.obs.Replicas
 	// Stock wakes a workload for a raised minimum only once a metric works.
-	waitsForMetric := replicas == 0 && p.CanWake() && !e.rules.repair
+	waitsForMetric := replicas == 0 && p.CanWake() && p.Activation == nil && !e.rules.repair
 	return replicas > p.Max || replicas < p.Min && !waitsForMetric
 }
 

@@ -20,6 +20,8 @@ type Decision struct {
 	BySelector bool `json:"bySelector,omitempty"`
 	// OverriddenHold is the end of a hold that a person's later zero has paused.
 	OverriddenHold time.Time `json:"overriddenHold,omitzero"`
+	// Sleepy says that the workload is due to sleep, so that the activator is wanted.
+	Sleepy bool `json:"sleepy,omitempty"`
 	// Deciding indexes the proposal that won, for the outcome Computed.
 	Deciding int `json:"deciding,omitempty"`
 	// Steps lead from Current to Desired. Each starts where the last one ended.
@@ -62,6 +64,8 @@ const (
 	Held Outcome = "Held"
 	// Repaired means that an outside write left too few pods.
 	Repaired Outcome = "Repaired"
+	// Woken means that connections are waiting, or that nothing would hold them.
+	Woken Outcome = "Woken"
 	// BadSelector and MetricsFailed leave the count as it is, but for a fallback.
 	BadSelector   Outcome = "BadSelector"
 	MetricsFailed Outcome = "MetricsFailed"
@@ -90,11 +94,16 @@ type Rule string
 
 // The rules, in the order in which they apply.
 const (
-	Pinned          Rule = "Pinned"
-	Repair          Rule = "Repair"
+	Pinned Rule = "Pinned"
+	Repair Rule = "Repair"
+	// Awaited has the number of waiting connections as its step's Base.
+	Awaited         Rule = "Awaited"
+	Unguarded       Rule = "Unguarded"
 	LargestProposal Rule = "LargestProposal"
 	UpWindow        Rule = "UpWindow"
 	DownWindow      Rule = "DownWindow"
+	StayAwake       Rule = "StayAwake"
+	Sleep           Rule = "Sleep"
 	FallBack        Rule = "FallBack"
 	UpCooldown      Rule = "UpCooldown"
 	DownCooldown    Rule = "DownCooldown"

@@ -14,6 +14,8 @@ type Observation struct {
 	Actual int32 `json:"actual,omitempty"`
 	// Asleep says that the autoscaler itself took the workload to zero.
 	Asleep bool `json:"asleep,omitempty"`
+	// Activator is for a policy with an Activation.
+	Activator Activator `json:"activator,omitzero"`
 	// Writer names who last set Replicas, where that is known and not Bellows.
 	Writer string `json:"writer,omitempty"`
 	// SelectorFault is set when the workload's pods cannot be told.

@@ -66,11 +66,11 @@ func (e *evaluation) backOffEnd() time.Time {
 }
 
 // backOff leaves the count alone for a while when writes keep being undone.
-// Only a hold that is being applied for the first time goes ahead.
+// Only a hold that is being applied for the first time goes ahead, and a waking.
 func (e *evaluation) backOff() {
 	d := &e.decision
 	newHold := d.Step(Pinned) != nil && !e.state.HoldApplied.Equal(e.policy.Hold.Until)
-	if end := e.backOffEnd(); !end.IsZero() && d.Desired != d.Current && !newHold {
+	if end := e.backOffEnd(); !end.IsZero() && d.Desired != d.Current && !newHold && d.Step(Awaited, Unguarded) == nil {
 		e.move(Step{Rule: BackOff, To: d.Current, Until: end, Detail: e.obs.Writer})
 	}
 }

@@ -34,9 +34,10 @@ type Policy struct {
 	MaxSampleAge time.Duration `json:"maxSampleAge,omitempty"`
 
 	// BusiestRevision has Guarded size for an overloaded revision by itself.
-	BusiestRevision bool      `json:"busiestRevision,omitempty"`
-	Fallback        *Fallback `json:"fallback,omitempty"`
-	Hold            *Hold     `json:"hold,omitempty"`
+	BusiestRevision bool        `json:"busiestRevision,omitempty"`
+	Fallback        *Fallback   `json:"fallback,omitempty"`
+	Hold            *Hold       `json:"hold,omitempty"`
+	Activation      *Activation `json:"activation,omitempty"`
 	// Adaptive is set under that strategy.
 	Adaptive Adaptation `json:"adaptive,omitzero"`
 	// DryRun says that decisions are not carried out.
@@ -71,9 +72,9 @@ type Hold struct {
 	Until    time.Time `json:"until"`
 }
 
-// CanWake reports whether some metric can still be read with no pod running.
+// CanWake reports whether a need can still be seen with no pod running.
 func (p *Policy) CanWake() bool {
-	return slices.ContainsFunc(p.Metrics, func(m Metric) bool { return m.Source == Object || m.Source == External })
+	return p.Activation != nil || slices.ContainsFunc(p.Metrics, func(m Metric) bool { return m.Source == Object || m.Source == External })
 }
 
 // Direction holds the rules for growing, or those for shrinking.

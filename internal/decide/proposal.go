@@ -30,7 +30,8 @@ type Proposal struct {
 	Request int64 `json:"request,omitempty"`
 	// Ready is the number of Ready pods, under a Value target.
 	Ready int32 `json:"ready,omitempty"`
-	// Total is an Object or External metric's whole value.
+	// Total is an Object or External metric's whole value. Under an Activation it is
+	// also the sum of a per-pod one.
 	Total int64 `json:"total,omitempty"`
 	// SetAside lists the pods whose samples were not counted.
 	SetAside []PodGroup `json:"setAside,omitempty"`
@@ -90,6 +91,8 @@ const (
 	Proportional Basis = "Proportional"
 	// Forecast is Adaptive's: the Outlook has its working.
 	Forecast Basis = "Forecast"
+	// Dormant asks for nothing, since the workload is asleep.
+	Dormant Basis = "Dormant"
 	// WithinTolerance asks for no change.
 	WithinTolerance Basis = "WithinTolerance"
 	// Inconclusive asks for no change, since the stand-ins point the other way.

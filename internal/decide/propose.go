@@ -33,6 +33,10 @@ func (e *evaluation) proposeAll() {
 			// What was learned is about the load, whatever the target.
 			w.memory.Learned = remembered[j].Learned
 		}
+		if e.dormant(&w) {
+			w.Basis, w.memory.FailingSince, w.memory.Acted = Dormant, time.Time{}, nil
+			continue
+		}
 		if w.Failure = e.propose(&w); w.Failure == nil && w.reading.Doubt != "" {
 			w.Failure, w.Partial = &Failure{Cause: InDoubt, Detail: w.reading.Doubt}, true
 		}

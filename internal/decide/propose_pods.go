@@ -22,6 +22,9 @@ func (e *evaluation) proposeFromPods(w *working) *Failure {
 
 	w.Level, w.ratio = measured.measure(&w.Metric)
 	w.Pods, w.side, w.Partial = c.counted.pods, e.side(w.ratio), c.lacksRequest != nil
+	if e.policy.Activation != nil {
+		w.Total = measured.value
+	}
 	w.Request = measured.request / int64(measured.pods)
 	if assumed := e.standIns(w); assumed.pods > 0 || c.unsampled.pods > 0 && !e.rules.ignoreSurge {
 		measured.add(assumed)

@@ -36,6 +36,8 @@ type State struct {
 	// HoldApplied is the end of the last hold whose count was reached.
 	HoldApplied time.Time `json:"holdApplied,omitzero"`
 
+	// IdleSince is since when there has been no traffic, under an Activation.
+	IdleSince time.Time `json:"idleSince,omitzero"`
 	// Removed is how many pods went at LastDown.
 	Removed int32 `json:"removed,omitempty"`
 	// Startup is how long pods take to become Ready, as learned up to LastReady.

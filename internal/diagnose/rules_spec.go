@@ -209,7 +209,7 @@ func checkBounds(s *subject) {
 }
 
 func checkWaking(s *subject) {
-	if s.plan.Min > 0 || !s.plan.CanWake() {
+	if s.plan.Min > 0 || !s.plan.CanWake() || s.plan.Activation != nil {
 		return
 	}
 	up := &s.plan.Up

@@ -86,6 +86,7 @@ func TestRulesOnFiles(t *testing.T) {
 		{"warning missing-port", scraping("port: metrics") + deployment("web", "", "", "ports: [{name: http, containerPort: 80}]")},
 		{"", scraping("port: metrics") + deployment("web", "", "", "ports: [{name: metrics, containerPort: 80}]")},
 		{"error unusable-setting", scraping("port: 80, series: ['rate(a[1m])']")},
+		{"info no-drain-time", strings.Replace(scraping("port: 80"), "metrics:", "minReplicas: 0, activation: {service: web, metric: a}, metrics:", 1) + deployment("web", "", "", "")},
 		{"warning sidecar-dilutes", sidecar("cpu: 100m")},
 		{"", sidecar("cpu: 10m")},
 		{"", web + strings.Replace(deployment("web", "", "", ""), "containers: [", "containers: [{name: proxy, resources: {requests: {cpu: 5m}}}, ", 1)},

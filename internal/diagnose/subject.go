@@ -40,7 +40,7 @@ const (
 
 // Rules returns every rule, in the order of the documentation.
 func Rules() []*Rule {
-	return slices.Concat(fileRules, specRules, workloadRules, clusterRules, decisionRules)
+	return slices.Concat(fileRules, specRules, workloadRules, clusterRules, decisionRules, sleepRules)
 }
 
 // subject is one autoscaler with all that is known around it, from files or from

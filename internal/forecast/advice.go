@@ -48,7 +48,7 @@ func (m *Model) Advise(now *Moment) Advice {
 	// Where the budget needs no headroom, the band still does: without any, the
 	// present load would call for a change at each small rise.
 	middle := max(a.Needed, g.forecast+band/2)
-	low, high := max(a.Needed-band/2, now.Load), max(middle+band, now.Load)+now.Capacity/2
+	low, high := max(a.Needed-band/2, now.Load), max(middle+band, now.Load)
 	if current := a.Replicas * now.Capacity; !a.Outage && (current < low || current > high) {
 		const rounding = 1e-9
 		a.Replicas = max(math.Round(middle/now.Capacity), math.Ceil(low/now.Capacity-rounding))

@@ -37,14 +37,17 @@ func (c *Client) Release(ctx context.Context, namespace, name string, report Rep
 		}
 		// Its status is the only record of a sleep, so waking comes first. Should a
 		// controller put it back to sleep in between, that one wakes it again.
-		err := c.Wake(ctx, &a.Autoscaler, report)
-		if err == nil && a.Spec.HPARef != nil {
+		a, err := c.keepAwake(ctx, a, report)
+		if err = errors.Join(err, c.Wake(ctx, &a.Autoscaler, report)); err == nil && a.Spec.HPARef != nil {
 			err = c.retire(ctx, a, report)
 		}
 		failures = append(failures, err)
 	}
 	if name == "" {
-		return errors.Join(append(failures, c.unparkAll(ctx, namespace, report))...)
+		if failures = append(failures, c.unparkAll(ctx, namespace, report)); err == nil {
+			failures = append(failures, c.withdrawActivator(ctx, namespace, "", autoscalers, report))
+		}
+		return errors.Join(failures...)
 	}
 	return errors.Join(append(failures, c.Unpark(ctx, namespace, name, report))...)
 }
@@ -56,6 +59,10 @@ func (c *Client) FailBack(ctx context.Context, namespace string, report Report) 
 	autoscalers, err := c.autoscalers.List(ctx, namespace)
 	for _, a := range autoscalers {
 		failures = append(failures, c.Wake(ctx, &a.Autoscaler, report))
+	}
+	if err == nil {
+		// Those whose pods are still starting go at a later call.
+		_, err = c.clearSlices(ctx, namespace, "", autoscalers, false, report)
 	}
 	return errors.Join(append(failures, err)...)
 }

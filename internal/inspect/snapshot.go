@@ -22,6 +22,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	networkingv1 "k8s.io/api/networking/v1"
+
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
@@ -71,6 +73,9 @@ type Snapshot struct {
 	Unschedulable map[Name]string
 	Claims        map[Name][]corev1.PersistentVolumeAccessMode
 	VPAs          []*VPA
+	// Services and NetworkPolicies are listed only if some autoscaler has activation.
+	Services        map[Name]*corev1.Service
+	NetworkPolicies []*networkingv1.NetworkPolicy
 	// Events holds those with a reason that some rule reads, by their object.
 	Events map[EventKey][]*corev1.Event
 
@@ -132,6 +137,14 @@ func Take(ctx context.Context, cluster *kube.Cluster, namespace string, hpaStrat
 	}
 	if !s.Read("horizontalpodautoscalers") && len(s.Autoscalers) == 0 {
 		return nil, fmt.Errorf("no permission to list horizontalpodautoscalers in %s: ask for the view role, or pass -n", cmp.Or(namespace, "all namespaces"))
+	}
+	if slices.ContainsFunc(s.Autoscalers, func(a *Autoscaler) bool { return a.Spec.Activation != nil }) {
+		s.Services = map[Name]*corev1.Service{}
+		each(l, "services", core.Services(namespace), func(service *corev1.Service) { s.Services[Name{service.Namespace, service.Name}] = service })
+		each(l, "networkpolicies", cluster.Client.NetworkingV1().NetworkPolicies(namespace), func(p *networkingv1.NetworkPolicy) { s.NetworkPolicies = append(s.NetworkPolicies, p) })
+		if err := l.group.Wait(); err != nil {
+			return nil, err
+		}
 	}
 	s.Time = time.Now()
 	s.resolve(hpas)

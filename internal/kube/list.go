@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 )
 
 const (
@@ -58,4 +59,24 @@ func IgnoreNotFound(err error) error {
 		return nil
 	}
 	return err
+}
+
+// Labelled narrows a client to the objects that a label selector picks.
+func Labelled[List runtime.Object](client Client[List], selector string) Client[List] {
+	return labelled[List]{client, selector}
+}
+
+type labelled[List runtime.Object] struct {
+	all      Client[List]
+	selector string
+}
+
+func (l labelled[List]) List(ctx context.Context, opts metav1.ListOptions) (List, error) {
+	opts.LabelSelector = l.selector
+	return l.all.List(ctx, opts)
+}
+
+func (l labelled[List]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	opts.LabelSelector = l.selector
+	return l.all.Watch(ctx, opts)
 }

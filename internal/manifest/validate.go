@@ -78,9 +78,9 @@ func (v *validator) metadata(meta *metav1.ObjectMeta) {
 }
 
 func (v *validator) minimum(path string, low int32, spec *v1alpha1.AutoscalerSpec) {
-	wakes := spec.HPARef != nil || slices.ContainsFunc(spec.Metrics, func(m v1alpha1.MetricSpec) bool { return m.Object != nil || m.External != nil })
+	wakes := spec.HPARef != nil || spec.Activation != nil || slices.ContainsFunc(spec.Metrics, func(m v1alpha1.MetricSpec) bool { return m.Object != nil || m.External != nil })
 	v.require(low >= 0, path, "is negative", "Set it to 1 or more.")
-	v.require(low != 0 || wakes, path, "is 0, but with no pod running none of the metrics could wake the workload", "Add an Object or External metric, or set it to 1.")
+	v.require(low != 0 || wakes, path, "is 0, but with no pod running none of the metrics could wake the workload", "Add an Object or External metric, or an Autoscaler's activation, or set it to 1.")
 }
 
 func (v *validator) name(path, name string) {

@@ -54,6 +54,12 @@ func (v *validator) ownFields(spec *v1alpha1.AutoscalerSpec) {
 	within("startup.initialReadinessDelay", startup.InitialReadinessDelay, 0, year)
 	within("cooldown.scaleUp", cooldown.ScaleUp, 0, year)
 	within("cooldown.scaleDown", cooldown.ScaleDown, 0, year)
+	if a := spec.Activation; a != nil {
+		within("activation.idleAfter", a.IdleAfter, 0, year)
+		within("activation.maxWait", a.MaxWait, 1, 15*time.Minute)
+		v.require(spec.HPARef == nil, "spec.activation", "cannot go with hpaRef", "Convert the HPA with `bellows convert --to autoscaler`.")
+		v.activation(a)
+	}
 	if f := spec.Fallback; f != nil {
 		v.require(f.Replicas >= 1, "spec.fallback.replicas", "must be at least 1", "Set it.")
 		within("fallback.after", f.After, 0, year)
@@ -94,7 +100,7 @@ func (v *validator) from(path string, m *v1alpha1.MetricSpec) {
 	}
 	path += ".scrape"
 	port := scrape.Port
-	v.require(port.Type == intstr.Int && port.IntVal >= 1 && port.IntVal <= math.MaxUint16 || portName.MatchString(port.StrVal),
+	v.require(isPortNumber(port) || portName.MatchString(port.StrVal),
 		path+".port", "must be a port's name, or a number from 1 to 65535", "Set it.")
 	v.require(scrapePath.MatchString(scrape.Path) && len(scrape.Path) <= 1024, path+".path", "must start with a slash, and hold no space or #", "Write one such as /metrics.")
 	oneOf(v, path+".scheme", cmp.Or(scrape.Scheme, corev1.URISchemeHTTP), corev1.URISchemeHTTP, corev1.URISchemeHTTPS)
@@ -102,4 +108,21 @@ func (v *validator) from(path string, m *v1alpha1.MetricSpec) {
 	v.require(scrape.TLS == nil || scrape.Scheme == corev1.URISchemeHTTPS, path+".tls", "needs scheme: HTTPS", "Set that, or remove it.")
 	v.require(len(scrape.Series) <= 16 && len(scrape.DividedBy) <= 16, path, "has more than 16 selectors in a list", "Use a pattern.")
 	v.require(scrape.Window == nil || scrape.Window.Duration <= 5*time.Minute, path+".window", "must be at most 5m", "Shorten it.")
+}
+
+func (v *validator) activation(a *v1alpha1.Activation) {
+	const path = "spec.activation."
+	v.require(len(validation.IsDNS1123Label(a.Service)) == 0, path+"service", "is not a Service's name", "Name a Service in this namespace.")
+	v.require(a.Metric != "", path+"metric", "is required", "Name the one among metrics that shows traffic.")
+	v.require(a.IdleAt == nil || a.IdleAt.Sign() >= 0, path+"idleAt", "is negative", "Set it to 0 or more.")
+	v.require(ptr.Deref(a.WaitingPerPod, 1) >= 1, path+"waitingPerPod", "must be at least 1", "Raise it.")
+	for i, http := range a.HTTP {
+		at := fmt.Sprintf("%shttp[%d].", path, i)
+		v.require(isPortNumber(http.Port) || len(validation.IsDNS1123Label(http.Port.StrVal)) == 0, at+"port", "must be a port's name, or a number from 1 to 65535", "Set it.")
+		v.require(!slices.ContainsFunc(http.HealthCheckPaths, func(p string) bool { return !strings.HasPrefix(p, "/") }), at+"healthCheckPaths", "must each start with a slash", "Write them like /healthz.")
+	}
+}
+
+func isPortNumber(port intstr.IntOrString) bool {
+	return port.Type == intstr.Int && port.IntVal >= 1 && port.IntVal <= math.MaxUint16
 }

@@ -23,7 +23,7 @@ func Decision(d *decide.Decision) string {
 		clauses = append(clauses, failedMetrics(d))
 	case decide.OutOfBounds:
 		clauses = append(clauses, "the workload has "+text.Count(d.Current, "replica"))
-	case decide.Computed, decide.Held, decide.Repaired:
+	case decide.Computed, decide.Held, decide.Repaired, decide.Woken:
 	}
 	for i := range d.Steps {
 		clauses = append(clauses, Step(d, &d.Steps[i]))
@@ -42,6 +42,8 @@ func Step(d *decide.Decision, s *decide.Step) string {
 		return fmt.Sprintf("%s set %d, but the load needs %d%s", writer(s), s.From, s.To, removeReplicas)
 	case decide.BackOff:
 		return fmt.Sprintf("%s keeps undoing the count, so it is left at %d%s%s", writer(s), s.To, until(s), removeReplicasCure(d))
+	case decide.Awaited, decide.Unguarded, decide.StayAwake, decide.Sleep:
+		return sleep(d, s)
 	case decide.FallBack:
 		return fmt.Sprintf("%s has failed for %s or more, so the fallback is %d", s.Detail, text.Duration(s.Window), s.To)
 	case decide.UpCooldown:
@@ -68,6 +70,22 @@ func Step(d *decide.Decision, s *decide.Step) string {
 	default:
 		return adjustment(s)
 	}
+}
+
+func sleep(d *decide.Decision, s *decide.Step) string {
+	switch {
+	case s.Rule == decide.Awaited:
+		return fmt.Sprintf("the activator holds %s, for which it takes %d", text.Count(s.Base, "connection"), s.To)
+	case s.Rule == decide.Sleep:
+		return fmt.Sprintf("%s has been idle for %s and the activator would hold its connections, so it sleeps", s.Detail, text.Duration(s.Window))
+	case s.Detail != "":
+		return "it must be awake: " + s.Detail
+	case d.Sleepy:
+		return "it stays awake until the activator is in the Service's path"
+	case s.Until.IsZero():
+		return fmt.Sprintf("it stays awake until it has been idle for %s", text.Duration(s.Window))
+	}
+	return "it is idle, and stays awake" + until(s)
 }
 
 // adjustment tells a correction to one metric's proposal.

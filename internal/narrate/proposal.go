@@ -12,6 +12,8 @@ import (
 // Proposal tells what one metric asks for and why, or why it cannot say.
 func Proposal(p *decide.Proposal) string {
 	switch {
+	case p.Basis == decide.Dormant:
+		return "the workload is asleep, and " + MetricName(&p.Metric) + " asks for nothing"
 	case p.Partial && p.Failure.Cause == decide.InDoubt:
 		return fmt.Sprintf("%s is in doubt: %s; as it stands, %s", MetricName(&p.Metric), failure(p), arithmetic(p))
 	case p.Partial:
@@ -38,7 +40,7 @@ func arithmetic(p *decide.Proposal) string {
 		sentence += " is inconclusive and"
 	case decide.Forecast:
 		sentence = outlook(p)
-	case decide.Proportional:
+	case decide.Proportional, decide.Dormant:
 	}
 	if len(p.Adjustments) == 0 {
 		return fmt.Sprintf("%s asks for %d", sentence, p.Replicas)

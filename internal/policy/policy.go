@@ -104,6 +104,7 @@ func New(a *v1alpha1.Autoscaler, defaults Defaults) *Plan {
 	}
 	plan.addSchedules(spec.Schedules)
 	plan.addFallback(spec.Fallback)
+	plan.addActivation(spec.Activation)
 	var err error
 	if plan.Hold, err = HoldOf(a.Annotations); err != nil {
 		plan.Problems = append(plan.Problems, err)

@@ -215,6 +215,9 @@ func (s *Scenario) remarkOn(m *Manifest, subject *sim.Subject) {
 	if needed := s.Model.Needed(s.Model.Load.Peak()); needed > float64(plan.Max) && len(plan.Schedules) == 0 {
 		s.Note("the peak needs %.0f pods, and the maximum of %s is %d", needed, name, plan.Max)
 	}
+	if plan.Activation != nil && !s.Model.Queue {
+		s.Note("load that comes while %s sleeps counts as unserved, though the activator would hold it", name)
+	}
 	if plan.SyncPeriod%time.Second != 0 {
 		s.Note("the period of %s is rounded up to whole seconds", name)
 	}

@@ -154,6 +154,9 @@ func (r *run) observe(second int) *decide.Observation {
 	for _, c := range f.cohorts {
 		obs.Pods = append(obs.Pods, &c.Pod)
 	}
+	if obs.Activator = (decide.Activator{Holding: true}); f.ready == 0 && r.load.At(second) > 0 {
+		obs.Activator.Waiting = 1
+	}
 	for i, n := range r.sensors {
 		obs.Readings[i] = n.read(second, f)
 	}

@@ -2,7 +2,6 @@ package status
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -37,6 +36,7 @@ var holdReasons = map[decide.Rule]string{
 	decide.UpCooldown:    "ScaleUpCooldown",
 	decide.DownCooldown:  "ScaleDownCooldown",
 	decide.FallBack:      "Fallback",
+	decide.StayAwake:     "StayingAwake",
 	decide.Pinned:        ReasonHeld,
 	decide.BackOff:       reasonBackOff,
 }
@@ -92,13 +92,25 @@ func (r *Result) problems() *Obstacle {
 func (b *builder) adopted(r *Result) {
 	switch {
 	case !r.Adopts:
-		b.Conditions = slices.DeleteFunc(b.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == v1alpha1.Adopted })
+		b.remove(v1alpha1.Adopted)
 	case r.Withheld != nil:
 		b.fail(v1alpha1.Adopted, r.Withheld)
 	case r.Policy == nil:
 		b.fail(v1alpha1.Adopted, r.undecided())
 	default:
 		b.set(v1alpha1.Adopted, true, "Parked", "the HPA is parked, and this Autoscaler scales its workload")
+	}
+}
+
+func (b *builder) ableToSleep(r *Result) {
+	switch b.ActivatorNamespace = r.ActivatorNamespace; {
+	case r.Policy.Activation == nil:
+		b.remove(v1alpha1.AbleToSleep)
+	case r.ReadErr != nil:
+	case r.SleepObstacle != nil:
+		b.fail(v1alpha1.AbleToSleep, r.SleepObstacle)
+	default:
+		b.set(v1alpha1.AbleToSleep, true, "ActivatorReady", "the activator can hold the Service's connections")
 	}
 }
 

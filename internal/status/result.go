@@ -32,6 +32,9 @@ type Result struct {
 	Withheld *Obstacle
 	// WriteErr is why the decided count could not be written.
 	WriteErr error
+	// SleepObstacle is why the activator could not hold the workload's connections.
+	SleepObstacle      *Obstacle
+	ActivatorNamespace string
 	// RankErr is why the busiest pods could not be spared in a scale-down.
 	RankErr error
 	// Asleep says that the workload is, or may be, at a zero of our making.

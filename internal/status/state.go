@@ -21,7 +21,7 @@ func SaveState(last *v1alpha1.State, s *decide.State, p *decide.Policy, now time
 		Version: v1alpha1.StateVersion, Replicas: s.Replicas,
 		LastScaleUp: saveTime(s.LastUp), LastScaleDown: saveTime(s.LastDown),
 		HoldApplied: saveTime(s.HoldApplied), UnknownBefore: saveTime(s.UnknownBefore),
-		Undone: saveMarks(s.Undone), StartupMilliseconds: s.Startup.Milliseconds(),
+		Undone: saveMarks(s.Undone), IdleSince: saveTime(s.IdleSince), StartupMilliseconds: s.Startup.Milliseconds(),
 	}
 	highs, lows := decide.Recent(s.Highs, p.Down.Window, now), decide.Recent(s.Lows, p.Up.Window, now)
 	if slices.ContainsFunc(slices.Concat(highs, lows), func(m decide.Mark) bool { return m.Replicas != s.Replicas }) {
@@ -73,8 +73,9 @@ func LoadState(saved *v1alpha1.State, p *decide.Policy) (decide.State, time.Time
 		Highs: loadMarks(saved.Highs), Lows: loadMarks(saved.Lows), Changes: loadMarks(saved.Changes), Undone: loadMarks(saved.Undone),
 		LastUp: loadTime(saved.LastScaleUp), LastDown: loadTime(saved.LastScaleDown),
 		HoldApplied: loadTime(saved.HoldApplied), UnknownBefore: loadTime(saved.UnknownBefore),
-		Startup: time.Duration(min(max(saved.StartupMilliseconds, 0), time.Hour.Milliseconds())) * time.Millisecond,
-		Metrics: make([]decide.MetricState, len(p.Metrics)),
+		IdleSince: loadTime(saved.IdleSince),
+		Startup:   time.Duration(min(max(saved.StartupMilliseconds, 0), time.Hour.Milliseconds())) * time.Millisecond,
+		Metrics:   make([]decide.MetricState, len(p.Metrics)),
 	}
 	if len(s.Highs) == 0 {
 		// A long-expired mark tells the engine that this is no new autoscaler.

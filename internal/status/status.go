@@ -59,6 +59,7 @@ func NextOfAutoscaler(prev *Status, r *Result, state *decide.State) *Status {
 	if r.Policy == nil {
 		return &b.Status
 	}
+	b.ableToSleep(r)
 	b.Reference, b.Targets = r.Target, targets(r)
 	b.MinReplicas, b.MaxReplicas = new(r.Policy.Min), new(r.Policy.Max)
 	if r.ReadErr == nil {
@@ -116,6 +117,10 @@ func newBuilder(prev *Status, now time.Time) *builder {
 	b := &builder{Status: *prev, now: wholeSeconds(now)}
 	b.Conditions = slices.Clone(prev.Conditions)
 	return b
+}
+
+func (b *builder) remove(kind autoscalingv2.HorizontalPodAutoscalerConditionType) {
+	b.Conditions = slices.DeleteFunc(b.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Type == kind })
 }
 
 func (b *builder) fail(kind autoscalingv2.HorizontalPodAutoscalerConditionType, why *Obstacle) {

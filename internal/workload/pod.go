@@ -11,6 +11,8 @@ import (
 
 	"net/netip"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/quantity"
 	"github.com/bellows-autoscaler/bellows/internal/source"
@@ -77,6 +79,9 @@ func NamedPorts(spec *corev1.PodSpec) (ports []source.Port) {
 	}
 	return ports
 }
+
+// Matches reports whether a selector picks the pod.
+func (p *Pod) Matches(selector labels.Selector) bool { return selector.Matches(&p.labels) }
 
 // ForEngine returns the engine's view of some pods, in the same order.
 func ForEngine(pods []*Pod) []*decide.Pod {

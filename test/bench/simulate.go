@@ -7,8 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"github.com/bellows-autoscaler/bellows/internal/trace"
 	"github.com/bellows-autoscaler/bellows/test/harness"
@@ -56,20 +54,6 @@ func (w *workbench) run(ctx context.Context, args ...string) ([]byte, error) {
 	return out, nil
 }
 
-// median times a whole command, reading its files included.
-func (w *workbench) median(ctx context.Context, runs int, args ...string) (time.Duration, error) {
-	times := make([]time.Duration, runs)
-	for i := range times {
-		started := time.Now()
-		if _, err := w.run(ctx, args...); err != nil {
-			return 0, err
-		}
-		times[i] = time.Since(started)
-	}
-	slices.Sort(times)
-	return times[runs/2], nil
-}
-
 func benchSimulate(ctx context.Context) error {
 	w, err := newWorkbench(ctx)
 	if err != nil {
@@ -96,7 +80,10 @@ func benchSimulate(ctx context.Context) error {
 		{"simulate", "--strategy=Guarded", "140d", 5},
 		{"tune", "--max-unserved=1%", "14d", 1},
 	} {
-		took, err := w.median(ctx, c.runs, c.command, c.flag, "--load="+c.length+".csv", "--peak-pods=100")
+		took, err := medianTime(c.runs, func() error {
+			_, err := w.run(ctx, c.command, c.flag, "--load="+c.length+".csv", "--peak-pods=100")
+			return err
+		})
 		if err != nil {
 			return err
 		}

@@ -91,7 +91,7 @@ func StartDaemon(ctx context.Context, c *sandbox.Cluster, config *rest.Config, a
 	})
 }
 
-var atWork = regexp.MustCompile(`managing autoscalers|standing by|watching the leader`)
+var atWork = regexp.MustCompile(`managing autoscalers|standing by|watching the leader|holding connections`)
 
 // freeAddresses uses a loopback address of this process's own, on which no
 // outgoing connection can take a port before Bellows binds it.

@@ -7,7 +7,7 @@ import (
 )
 
 // StartWorkloadControllers runs the built-in controllers that turn workloads
-// into pods, collect garbage, empty namespaces and aggregate cluster roles.
+// into pods and those into endpoints, collect garbage, empty namespaces and aggregate cluster roles.
 // The autoscaler is not among them.
 func (c *Cluster) StartWorkloadControllers(ctx context.Context) (*Process, error) {
 	return c.startControllerManager(ctx, workloadsUser,
@@ -16,6 +16,7 @@ func (c *Cluster) StartWorkloadControllers(ctx context.Context) (*Process, error
 			"replicaset-controller",
 			"replicationcontroller-controller",
 			"statefulset-controller",
+			"endpointslice-controller",
 			"garbage-collector-controller",
 			"namespace-controller",
 			"clusterrole-aggregation-controller",

@@ -107,7 +107,7 @@ func (c *Cluster) baseAPIServerFlags(etcdURL string) []string {
 		"--advertise-address=" + loopback,
 		// The kubernetes Service's endpoints may not be on loopback.
 		"--endpoint-reconciler-type=none",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112",
 		"--token-auth-file=" + c.credentials.tokenFile,
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=" + c.Config.Host,

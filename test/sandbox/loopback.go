@@ -72,7 +72,7 @@ func loopbackClient(idlePerHost int) *http.Client {
 }
 
 func requireLoopback(address string) error {
-	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() {
+	if parsed, err := netip.ParseAddrPort(address); err != nil || !parsed.Addr().IsLoopback() && !ownNetwork.Load() {
 		return fmt.Errorf("%s is not a loopback address", address)
 	}
 	return nil

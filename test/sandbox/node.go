@@ -32,7 +32,7 @@ type NodeOptions struct {
 // it knows and runs each container as a local process, restarting any that
 // ends. Each pod has a loopback address of its own, and must listen on that
 // alone. Nothing is isolated or limited, and volumes, init containers and
-// probes other than an HTTP readiness probe are ignored.
+// all probes and hooks but an HTTP readiness probe and a preStop sleep are ignored.
 type Node struct {
 	// Name is the Node object's name.
 	Name string

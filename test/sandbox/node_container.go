@@ -109,7 +109,8 @@ func (c *container) valueOf(variable corev1.EnvVar) string {
 		"metadata.name":      c.pod.pod.Name,
 		"metadata.namespace": c.pod.pod.Namespace,
 		"spec.nodeName":      c.pod.node.Name,
-		"status.podIP":       c.pod.address,
+		"status.podIP":       c.pod.addresses[0],
+		"status.podIPs":      strings.Join(c.pod.addresses, ","),
 	}[variable.ValueFrom.FieldRef.FieldPath]
 }
 
@@ -124,7 +125,7 @@ func (c *container) probe(ctx context.Context) {
 	if time.Now().Before(c.nextProbe) {
 		return
 	}
-	url := "http://" + net.JoinHostPort(c.pod.address, c.port(probe.HTTPGet.Port)) + "/" + strings.TrimPrefix(probe.HTTPGet.Path, "/")
+	url := "http://" + net.JoinHostPort(c.pod.addresses[0], c.port(probe.HTTPGet.Port)) + "/" + strings.TrimPrefix(probe.HTTPGet.Path, "/")
 	if err := get(ctx, probeClient, url, time.Duration(probe.TimeoutSeconds)*time.Second); err != nil {
 		c.probeFailures++
 		c.ready = c.ready && c.probeFailures < probe.FailureThreshold

@@ -19,10 +19,11 @@ const podSyncPeriod = 200 * time.Millisecond
 
 // nodePod takes one pod from binding to deletion, in a goroutine of its own.
 type nodePod struct {
-	node       *Node
-	pod        *corev1.Pod // as first seen
-	client     corev1client.PodInterface
-	address    string
+	node   *Node
+	pod    *corev1.Pod // as first seen
+	client corev1client.PodInterface
+	// addresses are one on loopback, or one of each family in a network of our own.
+	addresses  []string
 	containers []*container
 	end        context.CancelFunc
 
@@ -31,7 +32,7 @@ type nodePod struct {
 }
 
 func newNodePod(n *Node, pod *corev1.Pod, address string, end context.CancelFunc) *nodePod {
-	p := &nodePod{node: n, pod: pod, client: n.cluster.Client.CoreV1().Pods(pod.Namespace), address: address, end: end}
+	p := &nodePod{node: n, pod: pod, client: n.cluster.Client.CoreV1().Pods(pod.Namespace), addresses: []string{address}, end: end}
 	for i := range pod.Spec.Containers {
 		p.containers = append(p.containers, &container{pod: p, spec: &pod.Spec.Containers[i]})
 	}
@@ -42,6 +43,9 @@ func newNodePod(n *Node, pod *corev1.Pod, address string, end context.CancelFunc
 func (p *nodePod) run(ctx context.Context) {
 	if !p.bind() {
 		return
+	}
+	if own, err := NewAddresses(ctx); err == nil {
+		p.addresses = own
 	}
 	p.started = metav1.Now()
 	for ctx.Err() == nil {
@@ -103,8 +107,10 @@ func (p *nodePod) status() corev1.PodStatus {
 		Phase:     corev1.PodRunning,
 		StartTime: &p.started,
 		HostIP:    loopback,
-		PodIP:     p.address,
-		PodIPs:    []corev1.PodIP{{IP: p.address}},
+		PodIP:     p.addresses[0],
+	}
+	for _, address := range p.addresses {
+		status.PodIPs = append(status.PodIPs, corev1.PodIP{IP: address})
 	}
 	ready := corev1.ConditionTrue
 	for _, c := range p.containers {
@@ -140,7 +146,12 @@ func (p *nodePod) stopContainers() {
 	var stopping sync.WaitGroup
 	for _, c := range p.containers {
 		if run := c.current.Load(); run != nil {
-			stopping.Go(func() { run.process.stopWithin(grace) })
+			stopping.Go(func() {
+				if hooks := c.spec.Lifecycle; hooks != nil && hooks.PreStop != nil && hooks.PreStop.Sleep != nil {
+					time.Sleep(time.Duration(hooks.PreStop.Sleep.Seconds) * time.Second)
+				}
+				run.process.stopWithin(grace)
+			})
 		}
 	}
 	stopping.Wait()

@@ -13,3 +13,14 @@ func dyingWithParent() *syscall.SysProcAttr {
 func outlivingParent() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true}
 }
+
+// inNewNetwork needs no privilege where user namespaces are allowed.
+func inNewNetwork() *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Cloneflags: syscall.CLONE_NEWNET}
+	if uid := syscall.Getuid(); uid != 0 {
+		attributes.Cloneflags |= syscall.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{HostID: syscall.Getgid(), Size: 1}}
+	}
+	return attributes
+}

@@ -12,3 +12,5 @@ var errUnsupported = errors.New("the sandbox runs only on Linux")
 func dyingWithParent() *syscall.SysProcAttr { return nil }
 
 func outlivingParent() *syscall.SysProcAttr { return nil }
+
+func inNewNetwork() *syscall.SysProcAttr { return nil }

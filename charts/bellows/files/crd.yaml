@@ -75,6 +75,107 @@ spec:
             description: spec says what to scale, on which metrics and within which
               limits.
             properties:
+              activation:
+                description: |-
+                  activation lets the workload sleep when idle, if minReplicas is 0. Connections
+                  to its Service are then held until a pod is back.
+                properties:
+                  http:
+                    description: |-
+                      http lists the Service's ports that carry HTTP without TLS. All others are
+                      held as plain TCP.
+                    items:
+                      description: |-
+                        HTTPPort is a port on which the activator answers 503 at the deadline, and
+                        closes each connection after its request, which moves clients back to the pods.
+                      properties:
+                        healthCheckPaths:
+                          description: healthCheckPaths are answered with 200 without
+                            waking the workload.
+                          items:
+                            maxLength: 256
+                            pattern: ^/
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: set
+                        port:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: port is the name or the number of one of the
+                            Service's ports.
+                          maxLength: 63
+                          maximum: 65535
+                          minimum: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - port
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  idleAfter:
+                    description: idleAfter is how long it must be idle before it sleeps,
+                      5m if left out.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most a year
+                      rule: '!self.matches(r''^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$'')
+                        || duration(self) <= duration(''8784h'')'
+                  idleAt:
+                    description: |-
+                      idleAt is the metric's total over all pods at or below which the workload is
+                      idle, 0 if left out.
+                    maxItems: 0
+                    maxLength: 64
+                    maxProperties: 0
+                    minItems: 1
+                    minProperties: 1
+                    minimum: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                    pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                    x-kubernetes-preserve-unknown-fields: true
+                  maxWait:
+                    description: maxWait is how long a connection is held at most,
+                      2m if left out.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be above 0s and at most 15m
+                      rule: '!self.matches(r''^([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$'')
+                        || duration(self) > duration(''0s'') && duration(self) <=
+                        duration(''15m'')'
+                  metric:
+                    description: metric names the one among metrics that shows traffic.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  service:
+                    description: service names the Service through which the workload's
+                      traffic comes.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  waitingPerPod:
+                    description: |-
+                      waitingPerPod sizes the first step: one pod for so many waiting connections,
+                      100 if left out.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                required:
+                - metric
+                - service
+                type: object
               adaptive:
                 description: adaptive holds the settings of that strategy. The others
                   ignore it.
@@ -1137,8 +1238,8 @@ spec:
                 x-kubernetes-list-type: atomic
               minReplicas:
                 description: |-
-                  minReplicas is the least count, 1 if left out. It may be 0 if there is an
-                  Object or External metric.
+                  minReplicas is the least count, 1 if left out. It may be 0 with activation, or
+                  if there is an Object or External metric.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1325,12 +1426,14 @@ spec:
             - message: maxReplicas must be at least minReplicas
               rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas
                 <= self.maxReplicas'
-            - message: 'minReplicas: 0 needs an Object or External metric, or nothing
-                could wake the workload'
+            - message: 'minReplicas: 0 needs activation, or an Object or External
+                metric, or nothing could wake the workload'
               rule: '!(has(self.minReplicas) && self.minReplicas == 0 || has(self.schedules)
                 && self.schedules.exists(s, has(s.minReplicas) && s.minReplicas ==
-                0)) || has(self.hpaRef) || has(self.metrics) && self.metrics.exists(m,
-                m.type in [''Object'', ''External''])'
+                0)) || has(self.hpaRef) || has(self.activation) || has(self.metrics)
+                && self.metrics.exists(m, m.type in [''Object'', ''External''])'
+            - message: 'activation cannot go with hpaRef: convert the HPA to an Autoscaler'
+              rule: '!has(self.activation) || !has(self.hpaRef)'
             - message: 'a schedule must leave minReplicas at or below maxReplicas:
                 set both in it'
               rule: '!has(self.schedules) || !has(self.maxReplicas) || self.schedules.all(s,
@@ -1343,6 +1446,10 @@ spec:
           status:
             description: status is what the controller last saw and decided.
             properties:
+              activatorNamespace:
+                description: activatorNamespace is where the activator runs, which
+                  a NetworkPolicy must admit.
+                type: string
               conditions:
                 description: |-
                   conditions is the set of conditions required for this autoscaler to scale its target,
@@ -2082,6 +2189,10 @@ spec:
                   holdApplied:
                     description: holdApplied is the end of the last hold whose count
                       was reached.
+                    format: date-time
+                    type: string
+                  idleSince:
+                    description: idleSince starts the wait for sleep.
                     format: date-time
                     type: string
                   lastScaleDown:

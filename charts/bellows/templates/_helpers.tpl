@@ -67,7 +67,34 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end -}}
 
-{{/* These two take the root context. */}}
+{{- define "bellows.spread" -}}
+{{- $id := . -}}
+topologySpreadConstraints:
+{{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+- topologyKey: {{ . }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  matchLabelKeys: [pod-template-hash]
+  labelSelector:
+    matchLabels: {{- include "bellows.selector" $id | nindent 6 }}
+{{- end }}
+{{- end -}}
+
+{{- define "bellows.disruptionBudget" -}}
+{{- if (first .).Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "bellows.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "bellows.selector" . | nindent 6 }}
+{{- end }}
+{{- end -}}
+
+{{/* The rest take the root context. */}}
 
 {{- define "bellows.daemonArgs" -}}
 - --leader-elect-resource-name={{ include "bellows.name" . }}

@@ -56,6 +56,24 @@ subjects:
 - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end -}}
 
+{{/* One more rule for a component. Takes a dict of root, component, namespace, suffix and rule. */}}
+{{- define "bellows.grant" -}}
+{{- $id := list .root .component -}}
+{{- $account := include "bellows.componentName" $id -}}
+{{- $metadata := dict "name" (printf "%s:%s-%s" .root.Release.Namespace $account .suffix) "namespace" .namespace "labels" (include "bellows.labels" $id | fromYaml) -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: [{{ .rule }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name | quote }}}
+subjects:
+- {kind: ServiceAccount, name: {{ $account }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end -}}
+
 {{/* Takes a list of the root context and the verbs. */}}
 {{- define "bellows.scaleRules" -}}
 {{- if (first .).Values.rbac.customKinds -}}
@@ -72,4 +90,7 @@ subjects:
 - {apiGroups: [autoscaling.bellows.dev], resources: [autoscalers], verbs: [list]}
 - {apiGroups: [autoscaling.bellows.dev], resources: [autoscalers/status], verbs: [update]}
 {{ include "bellows.scaleRules" (list . "get, update") }}
+{{- if .Values.activation.namespaces }}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, delete]}
+{{- end }}
 {{- end -}}

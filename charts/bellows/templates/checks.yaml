@@ -4,6 +4,9 @@
 {{- if and .Values.adoption.enabled (not .Values.autoscalers.enabled) }}
 {{- fail "adoption.enabled needs autoscalers.enabled=true" }}
 {{- end }}
+{{- if and .Values.activation.namespaces (not .Values.autoscalers.enabled) }}
+{{- fail "activation.namespaces needs autoscalers.enabled=true" }}
+{{- end }}
 
 {{- /* An upgrade must not leave a parked HPA or a sleeping workload out of Bellows's reach. */}}
 {{- $watchdog := lookup "apps/v1" "Deployment" .Release.Namespace (include "bellows.componentName" (list . "watchdog")) }}
@@ -16,6 +19,14 @@
 {{- range (lookup "autoscaling/v2" "HorizontalPodAutoscaler" $was "").items }}
 {{- if and (dig "metadata" "annotations" "autoscaling.bellows.dev/parked" "" .) (or (not $.Values.adoption.enabled) (ne .metadata.namespace $now)) }}
 {{- fail (printf "hpa/%s is still parked, and this upgrade would strand it: first run `bellows release --all -n %s`" .metadata.name .metadata.namespace) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if lookup "apps/v1" "Deployment" .Release.Namespace (include "bellows.componentName" (list . "activator")) }}
+{{- range (lookup "discovery.k8s.io/v1" "EndpointSlice" $was "").items }}
+{{- $kept := or (has "*" $.Values.activation.namespaces) (has .metadata.namespace $.Values.activation.namespaces) }}
+{{- if and (eq (dig "metadata" "labels" "endpointslice.kubernetes.io/managed-by" "" .) "autoscaling.bellows.dev") (not $kept) }}
+{{- fail (printf "a Service in %s leads to the activator, and this upgrade would strand it: first run `bellows release --all -n %[1]s`" .metadata.namespace) }}
 {{- end }}
 {{- end }}
 {{- end }}

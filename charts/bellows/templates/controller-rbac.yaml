@@ -19,6 +19,10 @@
 {{- else }}
 {{ include "bellows.scaleRules" (list . "get") }}
 {{- end }}
+{{- if .Values.activation.namespaces }}
+- {apiGroups: [""], resources: [services], verbs: [list, watch]}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch, delete{{ if has "*" .Values.activation.namespaces }}, create, update{{ end }}]}
+{{- end }}
 {{- if and .Values.rbac.rankPods .Values.autoscalers.enabled }}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}

@@ -13,15 +13,7 @@ spec:
     metadata: {{- include "bellows.podMetadata" $id | nindent 6 }}
     spec:
       {{- include "bellows.pod" $id | nindent 6 }}
-      topologySpreadConstraints:
-      {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
-      - topologyKey: {{ . }}
-        maxSkew: 1
-        whenUnsatisfiable: ScheduleAnyway
-        matchLabelKeys: [pod-template-hash]
-        labelSelector:
-          matchLabels: {{- include "bellows.selector" $id | nindent 12 }}
-      {{- end }}
+      {{- include "bellows.spread" $id | nindent 6 }}
       containers:
       - {{- include "bellows.container" $id | nindent 8 }}
         args:
@@ -29,6 +21,10 @@ spec:
         - --hpa={{ include "bellows.hpaMode" . }}
         - --hpa-strategy={{ .Values.hpa.strategy }}
         {{- include "bellows.daemonArgs" . | nindent 8 }}
+        {{- with .Values.activation.namespaces }}
+        - {{ printf "--activation-namespaces=%s" (join "," .) | quote }}
+        - --routing-delay={{ $.Values.activation.routingDelay }}
+        {{- end }}
         {{- if .Values.kubelets.enabled }}
         - --resource-metrics=kubelet
         {{- end }}
@@ -62,14 +58,4 @@ spec:
       - {name: secret-{{ $i }}, secret: {secretName: {{ quote $secret }}}}
       {{- end }}
       {{- end }}
-{{- if .Values.podDisruptionBudget.enabled }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {{- include "bellows.metadata" $id | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {{- include "bellows.selector" $id | nindent 6 }}
-{{- end }}
+{{- include "bellows.disruptionBudget" $id }}

@@ -30,9 +30,11 @@ func addRules(root *schema) {
 			`self.kind == 'ReplicationController' || has(self.apiVersion) && self.apiVersion.matches('^[^/]+/')`,
 			"apiVersion must name a group, such as apps/v1"))
 		at(spec, "metrics.*", metric)
+		at(spec, "activation.idleAt", quantity(true))
+		at(spec, "activation.http.*.port", between(1, math.MaxUint16), pattern(dnsLabel, 63))
 		at(spec, "metrics.*.capacity", quantity(false))
 		at(spec, "metrics.*.from.scrape.port", between(1, math.MaxUint16), pattern(`^[-a-z0-9]+$`, 15))
-		for _, path := range []string{"minReplicas", "maxReplicas", "schedules.*.minReplicas", "schedules.*.maxReplicas", "fallback.replicas"} {
+		for _, path := range []string{"minReplicas", "maxReplicas", "schedules.*.minReplicas", "schedules.*.maxReplicas", "fallback.replicas", "activation.waitingPerPod"} {
 			at(spec, path, fitsInt32)
 		}
 		at(spec, "behavior.scaleUp", direction(`[{"type":"Pods","value":4,"periodSeconds":15},{"type":"Percent","value":100,"periodSeconds":15}]`))
@@ -41,6 +43,7 @@ func addRules(root *schema) {
 		for _, path := range []string{
 			"syncPeriod", "maxSampleAge", "schedules.*.duration", "fallback.after", "cooldown.scaleUp", "cooldown.scaleDown",
 			"startup.warmUp", "startup.cpuInitializationPeriod", "startup.initialReadinessDelay", "metrics.*.from.scrape.window",
+			"activation.idleAfter", "activation.maxWait",
 		} {
 			at(spec, path, durationField)
 		}

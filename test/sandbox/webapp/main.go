@@ -1,20 +1,23 @@
-// Command webapp is the sandbox's sample service. Each request to / costs a
-// fixed amount of real CPU time; /healthz and /metrics are free.
+// Command webapp is the sandbox's sample service. On port 8080, each request to /
+// costs a fixed amount of real CPU time; /healthz and /metrics are free. Port 7000
+// greets with the pod's address, as a database would, and then echoes.
 package main
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"runtime"
-	"time"
-
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,23 +25,49 @@ import (
 func main() {
 	cost := flag.Duration("cpu-per-request", 5*time.Millisecond, "CPU time that each request to / uses")
 	flag.Parse()
+	addresses := strings.Split(cmp.Or(os.Getenv("POD_IP"), "127.0.0.1"), ",")
 
+	var requests atomic.Int64
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})
-	var requests atomic.Int64
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintln(w, "requests_total", requests.Load())
 	})
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
-		_, _ = fmt.Fprintf(w, "%x\n", burn(*cost))
+		_, _ = fmt.Fprintf(w, "%s\n%x\n", addresses[0], burn(*cost))
 	})
-	server := &http.Server{
-		Addr:              net.JoinHostPort(cmp.Or(os.Getenv("POD_IP"), "127.0.0.1"), "8080"),
-		Handler:           mux,
-		ReadHeaderTimeout: 10 * time.Second,
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	for _, address := range addresses {
+		go echo(listen(address, "7000"), addresses[0], &requests)
 	}
-	log.Fatal(server.ListenAndServe())
+	for _, address := range addresses {
+		go func() { log.Fatal(server.Serve(listen(address, "8080"))) }()
+	}
+	select {}
+}
+
+func listen(address, port string) net.Listener {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", net.JoinHostPort(address, port))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return listener
+}
+
+func echo(listener net.Listener, greeting string, requests *atomic.Int64) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			log.Fatal(err)
+		}
+		requests.Add(1)
+		go func() {
+			defer conn.Close()
+			_, _ = fmt.Fprintln(conn, greeting)
+			_, _ = io.Copy(conn, conn)
+		}()
+	}
 }
 
 // burn counts the thread's CPU time, not elapsed time, so that a request costs

@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/bellows-autoscaler/bellows/internal/activation"
+	"github.com/bellows-autoscaler/bellows/internal/activator"
+	"github.com/bellows-autoscaler/bellows/internal/outbound"
+)
+
+type activatorCommand struct {
+	cluster              clusterFlags
+	daemon               daemonFlags
+	options              activator.Options
+	addresses, pod       string
+	leaseNamespace, pool string
+}
+
+func bindActivationNamespaces(flags *pflag.FlagSet, namespaces *activation.Namespaces) {
+	flags.StringSliceVar((*[]string)(namespaces), "activation-namespaces", nil, "the `namespaces` whose Services may sleep behind the activator, or * for all")
+}
+
+func newActivatorCommand() *cobra.Command {
+	a := &activatorCommand{}
+	cmd := &cobra.Command{
+		Use:   "activator",
+		Short: "Hold the connections of sleeping workloads",
+		Long: `Hold connections to the Services of sleeping workloads, tell the controller, and
+pass them on when a pod is ready. When stopped, it first finishes with those it has.
+
+The chart runs this apart from the controller, once activation.namespaces is set.`,
+		Example: `  bellows activator --addresses 10.244.1.7 --activation-namespaces shop --leader-elect-resource-namespace bellows-system`,
+		Args:    cobra.NoArgs,
+		RunE:    a.run,
+	}
+	flags, o := cmd.Flags(), &a.options
+	a.cluster.bind(flags, "watch only this namespace (default: all)")
+	a.daemon.bind(cmd)
+	bindActivationNamespaces(flags, &o.Namespaces)
+	bindLease(flags, &a.leaseNamespace, &a.pool)
+	flags.StringVar(&a.addresses, "addresses", "", "this replica's IP `addresses`, one of each family")
+	flags.StringVar(&a.pod, "pod", "", "this replica's pod as `NAME/UID`, so that its Lease goes with it")
+	flags.TextVar(&o.Ports, "ports", activation.PortRange{First: 20000, Last: 29999}, "the `range` of ports that may be allotted to Services")
+	flags.IntVar(&o.MaxConnections, "max-connections", 20_000, "connections open at once; a Service gets no more than are left for the others")
+	flags.IntVar(&o.MaxPerService, "max-connections-per-service", 10_000, "connections open at once for one Service")
+	flags.Float64Var(&o.ReleaseRate, "release-rate", 200, "held connections a second that each ready pod is given")
+	flags.DurationVar(&o.Linger, "linger", 30*time.Second, "how long a port stays open once no slice leads to it")
+	flags.DurationVar(&o.DrainTimeout, "drain-timeout", 5*time.Minute, "the longest that a shutdown waits for connections to end")
+	return cmd
+}
+
+func (a *activatorCommand) validate() error {
+	o := &a.options
+	for spelling := range strings.SplitSeq(a.addresses, ",") {
+		address, err := netip.ParseAddr(spelling)
+		if err != nil || address.IsLoopback() || outbound.OffLimits(address) {
+			return usagef("--addresses needs those at which other pods reach this one, such as its status.podIPs; an EndpointSlice takes no loopback address")
+		}
+		o.Addresses = append(o.Addresses, address)
+	}
+	switch {
+	case len(o.Namespaces) == 0:
+		return usagef("--activation-namespaces is required: name those that the controller has")
+	case o.MaxConnections < 1, o.MaxPerService < 1, !(o.ReleaseRate > 0), o.DrainTimeout <= 0, o.Linger < 0:
+		return usagef("--max-connections, --max-connections-per-service, --release-rate and --drain-timeout must be above zero, and --linger not below")
+	}
+	return nil
+}
+
+func (a *activatorCommand) run(cmd *cobra.Command, _ []string) error {
+	if err := a.validate(); err != nil {
+		return err
+	}
+	ctx, o, log := cmd.Context(), &a.options, a.daemon.logger(cmd.ErrOrStderr())
+	cluster, ownNamespace, err := a.cluster.connect(ctx)
+	if err != nil {
+		return err
+	}
+	lease := metav1.ObjectMeta{Namespace: cmp.Or(a.leaseNamespace, ownNamespace), Name: a.pool + "-activator-" + rand.String(8), Labels: map[string]string{activation.PoolLabel: a.pool}}
+	if name, uid, given := strings.Cut(a.pod, "/"); given {
+		// A restarted container then takes over its own Lease.
+		lease.Name, lease.OwnerReferences = name, []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: name, UID: types.UID(uid)}}
+	}
+	o.Namespace, o.Lease = a.cluster.namespace, &coordinationv1.Lease{ObjectMeta: lease}
+	if err := requirePermissions(ctx, cluster, o.Permissions(), "run it under the chart's service account for the activator"); err != nil {
+		return err
+	}
+
+	// The probes must answer while it drains.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	registry := newRegistry()
+	replica := activator.New(cluster.Client, *o, log, registry)
+	if err := a.daemon.serve(serving, registry, func() error { return nil }, replica.Ready); err != nil {
+		return err
+	}
+	replica.Run(ctx)
+	return nil
+}

@@ -1,0 +1,119 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
+	"github.com/bellows-autoscaler/bellows/internal/activation"
+	"github.com/bellows-autoscaler/bellows/internal/decide"
+	"github.com/bellows-autoscaler/bellows/internal/status"
+	"github.com/bellows-autoscaler/bellows/internal/workload"
+)
+
+// This file connects evaluations with the activator.
+
+const reasonReleased = "Released"
+
+func (e *evaluation) activationRequest() *activation.Request {
+	return &activation.Request{Namespace: e.key.namespace, Autoscaler: e.key.name, Target: e.from.Spec.ScaleTargetRef, Spec: e.from.Spec.Activation}
+}
+
+func (e *evaluation) lookAtActivator(scale *workload.Scale) {
+	r, seen := &e.result, &e.seen.Activator
+	if e.from.Spec.Activation == nil {
+		return
+	}
+	reason := activation.ReasonNotEnabled
+	if keeper := e.term.keeper; keeper == nil {
+		seen.Obstacle = activation.NotEnabled
+	} else {
+		*seen, reason = keeper.Look(e.activationRequest(), func(selector labels.Selector) error { return e.checkSelected(scale, selector) })
+		r.ActivatorNamespace = e.term.options.Activation.LeaseNamespace
+	}
+	if e.from.Released {
+		reason, seen.Obstacle = reasonReleased, "it was released: remove the annotation "+v1alpha1.ReleasedAnnotation+" to let it sleep again"
+	}
+	if r.SleepObstacle = nil; seen.Obstacle != "" {
+		r.SleepObstacle = &status.Obstacle{Reason: reason, Message: seen.Obstacle}
+	}
+	// A dry run shows what it would do if it were let to.
+	seen.Holding = seen.Holding || r.Withheld != nil
+}
+
+// checkSelected makes sure that a Service leads to the workload's pods and no others.
+func (e *evaluation) checkSelected(scale *workload.Scale, service labels.Selector) error {
+	own, fault := workload.ParseSelector(scale.Selector)
+	if fault != nil {
+		return errors.New("cannot be held against the workload, which has no usable selector")
+	}
+	all, namespace := e.term.workloads, e.key.namespace
+	pods := slices.Concat(all.Pods.Select(namespace, own), all.Pods.Select(namespace, service))
+	foreign := workload.Trace(all, e.target, scale.UID, pods).Foreign
+	for _, pod := range pods {
+		switch isOurs := pod.Matches(own) && foreign[pod.Owner] == ""; {
+		case pod.Terminating, pod.Phase == decide.Succeeded, pod.Phase == decide.Failed, isOurs == pod.Matches(service):
+		case isOurs:
+			return fmt.Errorf("does not select pod %s of the workload: check activation.service", pod.Name)
+		default:
+			return fmt.Errorf("also selects pod %s, of another workload: narrow its selector", pod.Name)
+		}
+	}
+	return nil
+}
+
+// steerActivator tells the keeper what the evaluation came to.
+func (e *evaluation) steerActivator() {
+	r, d := &e.result, &e.result.Decision
+	if e.from.Spec.Activation == nil || e.term.keeper == nil || e.from.Spec.DryRun || r.ReadErr != nil {
+		return
+	}
+	wish := activation.Withdraw
+	switch {
+	case r.Withheld != nil:
+	case d.Current == 0 && !e.seen.Asleep && d.Desired == 0:
+		wish = activation.Vacate
+	case r.Asleep, d.Sleepy && (r.SleepObstacle == nil || r.SleepObstacle.Reason == activation.ReasonFailedRoute):
+		wish = activation.Engage
+	}
+	e.term.keeper.Wish(e.activationRequest(), wish)
+}
+
+// reviewActivation has the slices of a changed or deleted Autoscaler looked at.
+func (t *term) reviewActivation(before *record) {
+	if t.keeper == nil || before == nil || before.Spec.Activation == nil {
+		return
+	}
+	if service := (activation.Service{Namespace: before.Namespace, Name: before.Spec.Activation.Service}); !t.Claims(service, before.Name) {
+		t.keeper.Review(service)
+	}
+}
+
+// Claims implements activation.Owners.
+func (t *term) Claims(service activation.Service, autoscaler string) bool {
+	r := t.autoscalers.Get(service.Namespace, autoscaler)
+	return r != nil && r.scales() && r.Spec.Activation != nil && r.Spec.Activation.Service == service.Name
+}
+
+// Evaluate implements activation.Owners.
+func (t *term) Evaluate(namespace, autoscaler string) {
+	if o := t.object(key{kindAutoscaler, namespace, autoscaler}); o != nil {
+		o.trigger()
+	}
+}
+
+// Wake implements activation.Owners.
+func (t *term) Wake(ctx context.Context, namespace string, route *activation.Route) error {
+	if r := t.autoscalers.Get(namespace, route.Autoscaler); r != nil && r.Invalid == nil {
+		return t.handover.Wake(ctx, &r.Autoscaler.Autoscaler, t.reportHandover)
+	}
+	return t.handover.WakeRoute(ctx, namespace, route, t.reportHandover)
+}
+
+func (t *term) reportHandover(kind, namespace, name, what string) {
+	t.log.Info(what, "kind", kind, "namespace", namespace, "name", name)
+}
