@@ -13,12 +13,12 @@ demo: ## Watch Bellows scale a web service on a local control plane
 	@hack/programs.sh $(SANDBOX)
 	@go run ./test/demo
 
-# One package at a time, since several start a control plane. The differential
-# test keeps a beat, so it runs without the race detector's slowdown.
+# One package at a time, since several start a control plane. The last three
+# keep a beat or build releases, so they run without the race detector's slowdown.
 test: ## Run every test, those on a real control plane included
 	hack/programs.sh $(SANDBOX) metrics-server prometheus kube-proxy
-	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -race -p 1 -parallel 4 -timeout 30m $$(go list ./... | grep -v /test/differential)
-	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -timeout 30m ./test/differential
+	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -race -p 1 -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '/test/(differential|zero|release)')
+	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -p 1 -parallel 4 -timeout 30m ./test/differential ./test/zero
 
 generate: ## Regenerate the CRD, the deep-copy methods and docs/rules.md
 	go -C hack/tools/crdgen run . $(CURDIR)

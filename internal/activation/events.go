@@ -60,8 +60,9 @@ func (k *Keeper) work(ctx context.Context, queue workqueue.TypedRateLimitingInte
 
 // sweep drops the replicas that have fallen silent.
 func (k *Keeper) sweep(ctx context.Context) {
+	blind := k.leases.Health() != nil
 	k.mu.Lock()
-	if k.leases.Health() != nil {
+	if blind {
 		k.pool.excuse()
 	}
 	if k.pool.expire() {

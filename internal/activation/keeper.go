@@ -10,14 +10,13 @@ import (
 	"sync"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
-
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/decide"

@@ -60,7 +60,11 @@ func (k *Keeper) reconcile(ctx context.Context, key Service) error {
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	p.woken, p.err = p.woken || c.wake != nil && wakeErr == nil, errors.Join(failures...)
+	if p.err = errors.Join(failures...); c.wake != nil && wakeErr == nil {
+		// If the workload was up already, no event will bring it back here.
+		p.woken = true
+		k.queue.Add(key)
+	}
 	if len(removed) > 0 {
 		p.removed = removed
 	}
@@ -96,10 +100,15 @@ func (k *Keeper) plan(key Service, p *path) (c chores) {
 	if c.wake == nil && k.mayLeave(key, p, ours[0].Route) {
 		return chores{remove: ours}
 	}
+	k.refresh(&c, ours)
+	return c
+}
+
+// refresh brings only the endpoints up to date.
+func (k *Keeper) refresh(c *chores, ours []*Slice) {
 	for _, s := range ours {
 		c.update(s.Object, k.withEndpoints(s.Object.DeepCopy(), s.Ports))
 	}
-	return c
 }
 
 // mayLeave waits until the pods' own endpoints have had time to spread. That also
@@ -135,6 +144,7 @@ func (k *Keeper) engage(key Service, p *path, ours []*Slice) (c chores) {
 	if CheckService(service, p.request.Spec) != nil || !k.options.Namespaces.Allow(key.Namespace) || k.checkSlices(p.request, service, p) != nil {
 		p.covered = time.Time{}
 		k.evaluate(key)
+		k.refresh(&c, ours)
 		return c
 	}
 	ports, err := k.portsFor(key, service, ours)
@@ -143,7 +153,7 @@ func (k *Keeper) engage(key Service, p *path, ours []*Slice) (c chores) {
 	}
 	covered := true
 	for _, family := range service.Spec.IPFamilies {
-		wanted := k.withEndpoints(sliceFor(p.request, service, family, ports), ports)
+		wanted := k.withEndpoints(k.sliceFor(p.request, service, family, ports), ports)
 		i := slices.IndexFunc(ours, func(s *Slice) bool { return s.Object.Name == wanted.Name })
 		if i < 0 {
 			c.write, covered = append(c.write, wanted), false
@@ -187,8 +197,9 @@ func (k *Keeper) portsFor(key Service, service *corev1.Service, ours []*Slice) (
 	return ports, nil
 }
 
-func sliceFor(r *Request, service *corev1.Service, family corev1.IPFamily, ports map[string]uint16) *discoveryv1.EndpointSlice {
+func (k *Keeper) sliceFor(r *Request, service *corev1.Service, family corev1.IPFamily, ports map[string]uint16) *discoveryv1.EndpointSlice {
 	route := Route{Version: formatVersion, Autoscaler: r.Autoscaler, Target: r.Target, Selector: labels.FormatLabels(service.Spec.Selector), MaxWait: metav1.Duration{Duration: policy.MaxWait(r.Spec)}}
+	route.RoutingDelay.Duration = k.options.Spread
 	route.HTTP, _ = httpPorts(service, r.Spec) // CheckService has passed.
 	encoded, _ := json.Marshal(&route)
 	slice := &discoveryv1.EndpointSlice{

@@ -8,12 +8,11 @@ import (
 	"net/netip"
 	"slices"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
-
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 )
@@ -49,12 +48,15 @@ type Route struct {
 	// Selector is the Service's, as it was when it was checked against the pods.
 	Selector string          `json:"selector"`
 	MaxWait  metav1.Duration `json:"maxWait"`
+	// RoutingDelay is the controller's, for whoever removes the slice without it.
+	RoutingDelay metav1.Duration `json:"routingDelay"`
 	// HTTP holds the health check paths of each HTTP port, by the port's name.
 	HTTP map[string][]string `json:"http,omitempty"`
 }
 
 // Slice is an EndpointSlice, trimmed.
 type Slice struct {
+	Name    string
 	Service Service
 	Family  discoveryv1.AddressType
 	// Ports are by name, which is how a slice's are matched with the Service's.
@@ -68,7 +70,7 @@ type Slice struct {
 
 // TrimSlice keeps what routing needs.
 func TrimSlice(object *discoveryv1.EndpointSlice) *Slice {
-	s := &Slice{Service: Service{Namespace: object.Namespace, Name: object.Labels[discoveryv1.LabelServiceName]}, Family: object.AddressType, Ports: map[string]uint16{}}
+	s := &Slice{Name: object.Name, Service: Service{Namespace: object.Namespace, Name: object.Labels[discoveryv1.LabelServiceName]}, Family: object.AddressType, Ports: map[string]uint16{}}
 	for _, port := range object.Ports {
 		if port.Port != nil {
 			s.Ports[ptr.Deref(port.Name, "")] = uint16(*port.Port)
@@ -100,7 +102,7 @@ type Slices map[Service][]*Slice
 func (all Slices) Replace(before, after *Slice) (changed []Service) {
 	if before != nil {
 		changed = append(changed, before.Service)
-		if all[before.Service] = slices.DeleteFunc(slices.Clone(all[before.Service]), func(s *Slice) bool { return s == before }); len(all[before.Service]) == 0 {
+		if all[before.Service] = slices.DeleteFunc(slices.Clone(all[before.Service]), func(s *Slice) bool { return s.Name == before.Name }); len(all[before.Service]) == 0 {
 			delete(all, before.Service)
 		}
 	}

@@ -16,7 +16,9 @@ const (
 	retryAfter = "5"
 	// requestPatience is how long a connection may be open without a request.
 	requestPatience = time.Minute
-	maxHeaderBytes  = 128 << 10
+	maxHeaderBytes  = 64 << 10
+	// receiveWindow is how much of a request's body HTTP/2 takes in while it waits.
+	receiveWindow = 64 << 10
 )
 
 // quiet drops what net/http would log of clients' and pods' misbehaviour.
@@ -45,6 +47,7 @@ func (s *service) serveHTTP(client *net.TCPConn, port string, healthPaths []stri
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: requestPatience, IdleTimeout: requestPatience, MaxHeaderBytes: maxHeaderBytes, ErrorLog: quiet,
 		DisableGeneralOptionsHandler: true,
+		HTTP2:                        &http.HTTP2Config{MaxReceiveBufferPerConnection: receiveWindow, MaxReceiveBufferPerStream: receiveWindow, MaxReadFrameSize: 16 << 10},
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)

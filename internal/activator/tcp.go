@@ -68,7 +68,7 @@ func relay(to, from *net.TCPConn) {
 	}
 }
 
-// copyThriftily holds a large buffer only while reads are large.
+// copyThriftily holds a large buffer only while reads fill it.
 // io.Copy would splice, which takes two descriptors more for each direction.
 func copyThriftily(to io.Writer, from io.Reader) (readErr, writeErr error) {
 	small := make([]byte, idleBuffer)
@@ -78,10 +78,10 @@ func copyThriftily(to io.Writer, from io.Reader) (readErr, writeErr error) {
 		if n, readErr = from.Read(buffer); n > 0 {
 			_, writeErr = to.Write(buffer[:n])
 		}
-		if n >= idleBuffer && bulk == nil {
+		if full := n == len(buffer); full && bulk == nil {
 			bulk = bulkBuffers.Get().(*[bulkBuffer]byte)
 			buffer = bulk[:]
-		} else if n < idleBuffer && bulk != nil {
+		} else if !full && bulk != nil {
 			bulkBuffers.Put(bulk)
 			bulk, buffer = nil, small
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // errSuperseded drops an evaluation whose object was edited, deleted or handed
-// to someone else in the meantime.
+// to someone else in the meantime, or whose workload is no longer idle.
 var errSuperseded = errors.New("superseded")
 
 // readScale prefers the cache. Acting on a stale entry is safe, because the
@@ -70,7 +70,7 @@ func (e *evaluation) write(scale *workload.Scale) error {
 	}
 	r.RankErr = e.spareBusyPods(scale)
 	_, err := e.requestScale(func(ctx context.Context) (*workload.Scale, error) {
-		if rivals, _ := e.neighbours(); !e.follows(e.from.setup) || len(rivals) > len(e.rivals) {
+		if rivals, _ := e.neighbours(); !e.follows(e.from.setup) || len(rivals) > len(e.rivals) || e.sleepIsOutdated() {
 			return nil, errSuperseded
 		}
 		e.expected.Store(desired)

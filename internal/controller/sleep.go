@@ -66,6 +66,15 @@ func (e *evaluation) checkSelected(scale *workload.Scale, service labels.Selecto
 	return nil
 }
 
+// sleepIsOutdated looks again, since reading the metrics may have taken seconds.
+func (e *evaluation) sleepIsOutdated() bool {
+	if d := &e.result.Decision; d.Desired > 0 || !d.Sleepy || e.term.keeper == nil {
+		return false
+	}
+	now, _ := e.term.keeper.Look(e.activationRequest(), func(labels.Selector) error { return nil })
+	return !now.Holding || now.Obstacle != "" || now.Active.After(e.seen.Activator.Active)
+}
+
 // steerActivator tells the keeper what the evaluation came to.
 func (e *evaluation) steerActivator() {
 	r, d := &e.result, &e.result.Decision
@@ -75,7 +84,7 @@ func (e *evaluation) steerActivator() {
 	wish := activation.Withdraw
 	switch {
 	case r.Withheld != nil:
-	case d.Current == 0 && !e.seen.Asleep && d.Desired == 0:
+	case d.Current == 0 && d.Desired == 0 && (!e.seen.Asleep || e.from.Released):
 		wish = activation.Vacate
 	case r.Asleep, d.Sleepy && (r.SleepObstacle == nil || r.SleepObstacle.Reason == activation.ReasonFailedRoute):
 		wish = activation.Engage

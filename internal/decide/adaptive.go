@@ -59,7 +59,8 @@ func (e *evaluation) adapt(w *working) {
 		return
 	}
 	e.learnStartup()
-	now := e.momentOf(w)
+	l := e.totalLoad(w)
+	now := e.momentOf(w, &l)
 	model := cmp.Or(w.memory.Learned, &forecast.Model{}).Learn(&now)
 	w.memory.Learned = &model
 	advice := model.Advise(&now)
@@ -77,12 +78,12 @@ func (e *evaluation) adapt(w *working) {
 	case advice.StoodDown:
 		w.Outlook.Mode = StoodDown
 	default:
-		e.follow(w, &advice, now.Disturbed)
+		e.follow(w, &advice, &l)
 	}
 }
 
 // follow keeps those of Guarded's reasons for more pods that a forecast cannot see.
-func (e *evaluation) follow(w *working, advice *forecast.Advice, disturbed bool) {
+func (e *evaluation) follow(w *working, advice *forecast.Advice, l *load) {
 	current, guarded := e.obs.Replicas, w.Replicas
 	forRevision := slices.IndexFunc(w.Adjustments, func(s Step) bool { return s.Rule == BusiestRevision })
 	var revision Step
@@ -98,11 +99,17 @@ func (e *evaluation) follow(w *working, advice *forecast.Advice, disturbed bool)
 	switch unknown := w.census.unsampled.pods + w.census.starting.pods; {
 	case advice.Outage:
 		w.Adjustments = append(w.Adjustments, Step{Rule: Collapsed, From: w.Replicas, To: w.Replicas})
+	case w.Replicas > current && l.measured < 1:
+		// Guessing again for each pod that is added would never end.
+		w.adjust(Unmeasured, min(w.Replicas, max(current, guarded, count(math.Ceil(advice.Replicas*l.measured)))), "")
 	case w.Replicas >= current:
-	case disturbed:
+	case l.disturbed || l.settling:
 		w.adjust(Unsettled, current, "")
 	default:
 		w.adjust(Unsettled, min(count(int64(w.Replicas)+int64(unknown)), current), "")
+	}
+	if present := count(math.Ceil(w.Outlook.Load)); l.lapsed > 0 {
+		w.adjust(Lapsed, max(w.Replicas, count(int64(present)+int64(min(l.lapsed, present)))), "")
 	}
 	if w.Saturated {
 		w.adjust(Saturated, max(w.Replicas, min(guarded, count(2*int64(current)))), "")
@@ -110,25 +117,44 @@ func (e *evaluation) follow(w *working, advice *forecast.Advice, disturbed bool)
 	w.adjust(BusiestRevision, max(w.Replicas, revision.To), revision.Detail)
 }
 
-func (e *evaluation) momentOf(w *working) forecast.Moment {
-	m, settings, l := &w.Metric, &e.policy.Adaptive, e.totalLoad(w)
+func (e *evaluation) momentOf(w *working, l *load) forecast.Moment {
+	m, settings, total := &w.Metric, &e.policy.Adaptive, l.total
 	capacity, target := float64(m.Capacity), float64(m.Target)
 	if m.TargetType == Utilization {
 		capacity, target = capacity*float64(w.Request)/100, target*float64(w.Request)/100
 	}
+	saturated := w.Saturated
 	if w.Ceiling != nil {
 		capacity = min(capacity, readableShare*float64(w.Ceiling.Value))
+	} else if m.IsResource(CPU) {
+		// Without a limit, a pod's own threads may stop it at its capacity.
+		saturated = total >= (1+readableShare)/2*capacity*l.serving
+		capacity *= readableShare
 	}
-	if w.Saturated {
-		l.total *= hiddenLoad
+	if saturated {
+		total *= hiddenLoad
 	}
 	startup := cmp.Or(e.state.Startup, assumedStartup)
 	return forecast.Moment{
-		Time: l.middle, Window: l.window, Load: l.total, Capacity: capacity, Serving: l.serving * capacity,
-		Plain: l.total * capacity / target, Replicas: e.obs.Replicas,
+		Time: l.middle, Window: l.window, Load: total, Capacity: capacity, Serving: l.serving * capacity,
+		Plain: total * capacity / target, Replicas: e.obs.Replicas,
 		Horizon: max(e.now.Sub(l.middle), 0) + startup + settings.Period/2, Budget: settings.MaxUnserved,
 		Capped:      w.Ceiling != nil,
 		Disturbed:   l.disturbed,
+		Overruled:   e.policy.DryRun || w.memory.Overruled,
 		Constrained: e.policy.DryRun || e.obs.Replicas >= e.policy.Max || e.podsAreStuck(startup),
 	}
+}
+
+// learnedOf finds the model of a metric that was edited or moved: what was learned
+// is about the load, whatever the target.
+func learnedOf(m *Metric, index int, remembered []MetricState) *forecast.Model {
+	same := func(old MetricState) bool { return old.Key.Name == m.Name && old.Key.Container == m.Container }
+	if index >= len(remembered) || !same(remembered[index]) {
+		index = slices.IndexFunc(remembered, same)
+	}
+	if index < 0 {
+		return nil
+	}
+	return remembered[index].Learned
 }

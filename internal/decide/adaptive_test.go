@@ -103,6 +103,36 @@ func TestScalingDoesNotDisturbTheLoad(t *testing.T) {
 	}
 }
 
+func TestAdaptiveDoesNotChaseItsOwnChanges(t *testing.T) {
+	for name, c := range map[string]struct {
+		observed func(*loop) *Observation
+		want     int32
+	}{
+		"a rate in a query still shows the share from before a scale-down": {func(l *loop) *Observation {
+			l.state.Removed, l.state.LastDown = 3, l.now.Add(-time.Minute)
+			return observe(12, l.sampled(12, 70).with(func(p *sampledPod) { p.Window = 0 }))
+		}, 12},
+		"removed pods are still listed": {func(l *loop) *Observation {
+			l.state.Removed, l.state.LastDown = 8, l.now
+			return observe(12, l.sampled(20, 57.5))
+		}, 12},
+		"every pod was just replaced": {func(l *loop) *Observation {
+			return observe(12, l.sampled(12, 30).with(func(p *sampledPod) { p.ReadyChanged = l.now.Add(-5 * time.Second) }))
+		}, 12},
+		"one busy pod speaks for eleven silent ones": {func(l *loop) *Observation {
+			return observe(12, l.sampled(1, 300), running(11, 0).unsampled())
+		}, 12},
+		"three pods are no longer Ready": {func(l *loop) *Observation {
+			return observe(12, l.sampled(9, 1150.0/9), l.sampled(3, 0).with(func(p *sampledPod) { p.Ready, p.ReadyChanged = NotReady, l.now }))
+		}, 15},
+	} {
+		l := trained(adaptive(rate()))
+		if got := l.step(c.observed(l)); got != c.want {
+			t.Errorf("when %s: %d pods, want %d", name, got, c.want)
+		}
+	}
+}
+
 func TestDoubtAndSaturationUnderAdaptive(t *testing.T) {
 	l := trained(adaptive(rate()))
 	if got := l.step(observe(12, l.sampled(4, 50), running(8, 0).unsampled())); got != 12 {

@@ -131,4 +131,6 @@ const (
 	Tolerated       Rule = "Tolerated"
 	Collapsed       Rule = "Collapsed"
 	Unsettled       Rule = "Unsettled"
+	Unmeasured      Rule = "Unmeasured"
+	Lapsed          Rule = "Lapsed"
 )

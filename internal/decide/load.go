@@ -1,12 +1,18 @@
 package decide
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// windowParts is how finely a reading's window is divided.
 	windowParts = 30
 	// assumedWindow is that of a total, whose source does not tell it.
 	assumedWindow = 30 * time.Second
+	// hiddenWindow is how far back a pod's sample may reach when its source tells of
+	// no window, as with a rate in a query.
+	hiddenWindow = 2 * time.Minute
 )
 
 // load is a metric added up over a workload, in thousandths.
@@ -18,6 +24,13 @@ type load struct {
 	middle  time.Time
 	// disturbed says that the total is a rough one.
 	disturbed bool
+	// settling says that the samples reach back past the last scale-down.
+	settling bool
+	// measured is the share of the pods that count, among them and those whose load
+	// has been a guess for some time.
+	measured float64
+	// lapsed is the pods that were Ready, and are no longer.
+	lapsed int32
 }
 
 // attendance is how many pods began, or ceased, to serve in each part of a window.
@@ -63,34 +76,53 @@ func (e *evaluation) totalLoad(w *working) load {
 		// What young pods use beyond the settled ones is their start, not load.
 		sum = min(sum, mulDiv(c.settled.value, int64(c.counted.pods), int64(c.settled.pods)))
 	}
-	var silent int32
+	span := cmp.Or(a.window, hiddenWindow)
+	var guessed, young, lapsed, live int32
 	for i, pod := range e.obs.Pods {
 		class := Unsampled
 		if perPod {
 			class = e.classify(pod, &w.reading.Samples[i], isCPU)
 		}
 		pods, part := pod.Twins+1, a.part(pod.ReadyChanged)
+		if pod.Terminating || class.ignored() {
+			continue
+		}
+		switch live += pods; {
+		case pod.Ready != Ready:
+			if e.wasReady(pod) {
+				lapsed += pods
+			}
+			continue
+		case e.now.Sub(pod.ReadyChanged) < span:
+			young += pods
+		}
 		switch isNew := e.now.Sub(pod.ReadyChanged) < longestScrape; {
-		case pod.Ready != Ready, pod.Terminating, class.ignored():
 		case class == Counted:
 			a.serving[part], a.counted[part] = a.serving[part]+pods, a.counted[part]+pods
 		case perPod && class == Unsampled && isNew && a.window == 0:
 			// A slow source may still show its load on the others.
 		default:
-			if a.serving[part] += pods; !isNew && (class == Unsampled || class == Stale) {
-				silent += pods
+			if a.serving[part] += pods; class == WarmingUp || !isNew && (class == Unsampled || class == Stale) {
+				guessed += pods
 			}
 		}
 	}
-	if e.state.Removed > 0 {
-		a.serving[0] += e.state.Removed
-		a.serving[a.part(e.state.LastDown)] -= e.state.Removed
+	// Those that are still listed have been counted above.
+	if gone := min(e.obs.Replicas+e.state.Removed-live, e.state.Removed); gone > 0 {
+		a.serving[0] += gone
+		a.serving[a.part(e.state.LastDown)] -= gone
 	}
 
 	serving, share := a.means()
-	rollingOut := len(c.revisions) > 1 && c.settled.pods < c.counted.pods
-	return load{
-		total: float64(max(sum, 0)) / share, serving: serving, window: a.window, middle: a.end.Add(-a.window / 2),
-		disturbed: perPod && (rollingOut || silent > c.counted.pods/3),
+	l := load{total: float64(max(sum, 0)) / share, serving: serving, window: a.window, middle: a.end.Add(-a.window / 2), measured: 1, lapsed: lapsed}
+	if !perPod {
+		return l
 	}
+	rollingOut := len(c.revisions) > 1 && c.settled.pods < c.counted.pods
+	// Young pods that no scale-up explains have replaced others, whose load is lost.
+	replaced := young > live/3 && e.now.Sub(e.state.LastUp) > 2*cmp.Or(e.state.Startup, assumedStartup)+span+time.Minute
+	l.settling = e.state.Removed > 0 && a.end.Sub(e.state.LastDown) < span
+	l.disturbed = rollingOut || replaced || guessed > c.counted.pods/3 || l.settling && a.window == 0
+	l.measured = float64(c.counted.pods) / float64(max(c.counted.pods+guessed, 1))
+	return l
 }

@@ -29,9 +29,8 @@ func (e *evaluation) proposeAll() {
 		w.Metric, w.Note, w.memory.Key = m, w.reading.Note, m.Key()
 		if i < len(remembered) && remembered[i].Key == w.memory.Key {
 			*w.memory = remembered[i]
-		} else if j := slices.IndexFunc(remembered, func(old MetricState) bool { return old.Key.Name == m.Name && old.Key.Container == m.Container }); j >= 0 {
-			// What was learned is about the load, whatever the target.
-			w.memory.Learned = remembered[j].Learned
+		} else {
+			w.memory.Learned = learnedOf(&m, i, remembered)
 		}
 		if e.dormant(&w) {
 			w.Basis, w.memory.FailingSince, w.memory.Acted = Dormant, time.Time{}, nil

@@ -57,6 +57,8 @@ type MetricState struct {
 	// Baseline is where the reading was when it last moved.
 	Baseline     Baseline      `json:"baseline,omitzero"`
 	Unresponsive *Unresponsive `json:"unresponsive,omitempty"`
+	// Overruled says that the last change was for another metric's sake, or a bound's.
+	Overruled bool `json:"overruled,omitempty"`
 	// Learned is Adaptive's. It is replaced, never changed.
 	Learned *forecast.Model `json:"-"`
 }
@@ -135,7 +137,10 @@ func (s State) Scaled(p *Policy, d *Decision, now time.Time) State {
 
 	s.Metrics = slices.Clone(s.Metrics)
 	for i := range min(len(s.Metrics), len(d.Proposals)) {
-		if q := &d.Proposals[i]; len(p.Strategy.rules().adjustments) > 0 && !q.Sampled.IsZero() {
+		q := &d.Proposals[i]
+		s.Metrics[i].Overruled = q.Outlook != nil && (change > 0 && q.Replicas < d.Desired ||
+			slices.ContainsFunc(d.Proposals, func(other Proposal) bool { return other.Replicas > q.Replicas }))
+		if len(p.Strategy.rules().adjustments) > 0 && !q.Sampled.IsZero() {
 			s.Metrics[i].Acted = &Acted{Time: now, Grew: change > 0, Sampled: q.Sampled, Level: q.Level.For(&q.Metric), Replicas: q.Replicas}
 		}
 	}

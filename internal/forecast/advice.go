@@ -49,8 +49,10 @@ func (m *Model) Advise(now *Moment) Advice {
 	// present load would call for a change at each small rise.
 	middle := max(a.Needed, g.forecast+band/2)
 	low, high := max(a.Needed-band/2, now.Load), max(middle+band, now.Load)
-	if current := a.Replicas * now.Capacity; !a.Outage && (current < low || current > high) {
-		const rounding = 1e-9
+	const rounding = 1e-9
+	if current := a.Replicas * now.Capacity; a.Outage {
+		a.Replicas = max(a.Replicas, math.Ceil(now.Load/now.Capacity-rounding))
+	} else if current < low || current > high {
 		a.Replicas = max(math.Round(middle/now.Capacity), math.Ceil(low/now.Capacity-rounding))
 	}
 	return a

@@ -5,6 +5,7 @@
 package forecast
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -53,6 +54,8 @@ type Model struct {
 	// whose time has not come.
 	last    Moment
 	pending []guess
+	// started is the first moment since it was made or loaded.
+	started time.Time
 }
 
 // Moment is one look at a workload. Amounts are in the metric's unit.
@@ -75,6 +78,8 @@ type Moment struct {
 	Capped bool
 	// Disturbed says that the load is only roughly known, as in a rollout.
 	Disturbed bool
+	// Overruled says that the last change of Replicas was not this model's doing.
+	Overruled bool
 	// Constrained says that more headroom would not have meant more ready pods.
 	Constrained bool
 }
@@ -119,11 +124,12 @@ func (m *Model) guess(now *Moment) guess {
 
 // inOutage reports whether the load has just fallen far below anything seen before.
 func (m *Model) inOutage(now *Moment) bool {
-	return now.Load < m.trough/10 && now.Time.Sub(m.last.Time) < longestOutage
+	return now.Load < m.trough/10 && now.Time.Sub(cmp.Or(m.last.Time, m.started)) < longestOutage
 }
 
 // Learn returns the model after a moment.
 func (m Model) Learn(now *Moment) Model {
+	m.started = cmp.Or(m.started, now.Time)
 	seconds := now.Time.Sub(m.last.Time).Seconds()
 	switch {
 	case seconds <= 0 && seconds > -hour:
@@ -165,7 +171,7 @@ func (m *Model) resume(now *Moment) {
 func (m *Model) study(now *Moment, seconds float64) {
 	blur := m.jitter.blur(now.Load-m.last.Load, seconds, now.Window.Seconds(), m.share(seconds, 2*hour))
 	m.ledger.record(now, excess(now.Load-now.Serving, blur), seconds, m.share(seconds, payback))
-	m.churn.record(now, now.Replicas != m.last.Replicas, m.age)
+	m.churn.record(now, now.Replicas != m.last.Replicas && !now.Overruled, m.age)
 	for len(m.pending) > 0 && now.Time.Sub(m.pending[0].due).Seconds() > -seconds/2 {
 		m.score(&m.pending[0], now, blur, max(seconds, step))
 		m.pending = m.pending[1:]

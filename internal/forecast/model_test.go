@@ -107,6 +107,15 @@ func TestItStandsDownWhilePlainReactionDoesBetter(t *testing.T) {
 	}
 }
 
+func TestAnOutageIsKnownAfterARestartAndBlocksNoGrowth(t *testing.T) {
+	p := newPupil()
+	p.live(6*time.Hour, noisy(50, 3))
+	p.Model, p.now.Replicas = *Decode(p.Encode()), 1
+	if got := p.live(time.Minute, func(time.Time) float64 { return 3 }); !got.Outage || got.Replicas != 3 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestASavedModelGoesOnWhereItWas(t *testing.T) {
 	p := newPupil()
 	p.live(10*time.Hour-30*time.Second, withBursts(time.Hour))

@@ -26,6 +26,8 @@ type Client struct {
 	cluster     *kube.Cluster
 	autoscalers *objects.Client
 	scaler      *workload.Scaler
+	// leaving holds the slices that the last call of clearSlices left.
+	leaving map[types.UID]departure
 }
 
 // NewClient returns a Client for the cluster.

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/activation"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
@@ -55,36 +57,56 @@ func (c *Client) ourSlices(ctx context.Context, namespace, autoscaler string) ([
 	return slices.DeleteFunc(all, func(s *activation.Slice) bool { return autoscaler != "" && s.Route.Autoscaler != autoscaler }), err
 }
 
+// departure is how far the removal of a slice has come.
+type departure struct {
+	// woken keeps a person's later pause from being overridden.
+	woken bool
+	// staffed is since when the Service has had pods.
+	staffed time.Time
+}
+
 // clearSlices wakes the workloads of slices that have no Autoscaler, and removes
-// those whose Service has pods again, or with force all. It returns how many are left.
+// those whose Service has had pods for the routing delay, or with force all. It
+// returns how many are left, and is not safe for concurrent use.
 func (c *Client) clearSlices(ctx context.Context, namespace, autoscaler string, known []*objects.Autoscaler, force bool, report Report) (left int, err error) {
 	ours, err := c.ourSlices(ctx, namespace, autoscaler)
-	failures := []error{err}
+	failures, leaving := []error{err}, map[types.UID]departure{}
 	for _, s := range ours {
-		if !slices.ContainsFunc(known, func(a *objects.Autoscaler) bool {
+		d := c.leaving[s.Object.UID]
+		if !d.woken && !slices.ContainsFunc(known, func(a *objects.Autoscaler) bool {
 			return a.Namespace == s.Service.Namespace && a.Name == s.Route.Autoscaler
 		}) {
-			failures = append(failures, c.WakeRoute(ctx, s.Service.Namespace, s.Route, report))
+			err := c.WakeRoute(ctx, s.Service.Namespace, s.Route, report)
+			failures, d.woken = append(failures, err), err == nil
 		}
-		removed, err := c.removeSlice(ctx, s, force)
+		removed, err := c.removeSlice(ctx, s, &d, force)
 		if failures = append(failures, err); removed {
 			report("service", s.Service.Namespace, s.Service.Name, "no longer leads to the activator over "+string(s.Family))
 		} else {
-			left++
+			leaving[s.Object.UID] = d
 		}
 	}
-	return left, errors.Join(failures...)
+	c.leaving = leaving
+	return len(leaving), errors.Join(failures...)
 }
 
-func (c *Client) removeSlice(ctx context.Context, s *activation.Slice, force bool) (removed bool, err error) {
+func (c *Client) removeSlice(ctx context.Context, s *activation.Slice, d *departure, force bool) (removed bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
 	api := c.cluster.Client.DiscoveryV1().EndpointSlices(s.Service.Namespace)
 	siblings, err := kube.ListAll(ctx, kube.Labelled(api, discoveryv1.LabelServiceName+"="+s.Service.Name), activation.TrimSlice)
-	if err != nil || !force && !(activation.Slices{s.Service: siblings}).HasPods(s.Service) {
+	if err != nil {
 		return false, err
 	}
-	err = kube.IgnoreNotFound(api.Delete(ctx, s.Object.Name, metav1.DeleteOptions{}))
+	if !(activation.Slices{s.Service: siblings}).HasPods(s.Service) {
+		d.staffed = time.Time{}
+	} else if d.staffed.IsZero() {
+		d.staffed = time.Now()
+	}
+	if !force && (d.staffed.IsZero() || time.Since(d.staffed) < s.Route.RoutingDelay.Duration) {
+		return false, nil
+	}
+	err = kube.IgnoreNotFound(api.Delete(ctx, s.Name, metav1.DeleteOptions{}))
 	return err == nil, err
 }
 

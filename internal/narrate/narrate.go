@@ -107,6 +107,10 @@ func adjustment(s *decide.Step) string {
 		return fmt.Sprintf("that is within the tolerance, so %d stay", s.To)
 	case decide.Collapsed:
 		return fmt.Sprintf("the load has collapsed as in an outage, so %d stay for now", s.To)
+	case decide.Unmeasured:
+		return fmt.Sprintf("some pods' load is only a guess, so it goes no further than %d", s.To)
+	case decide.Lapsed:
+		return fmt.Sprintf("with the pods that are no longer Ready it takes %d", s.To)
 	case decide.Unsettled:
 		return fmt.Sprintf("some pods' load is not known, so %d stay", s.To)
 	default:

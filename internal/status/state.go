@@ -83,6 +83,10 @@ func LoadState(saved *v1alpha1.State, p *decide.Policy) (decide.State, time.Time
 	}
 	for _, m := range saved.Metrics {
 		if m.Index < 0 || int(m.Index) >= len(p.Metrics) || p.Metrics[m.Index].Name != m.Name {
+			// The metric has moved, or its HPA is not there yet. The engine finds it by name.
+			if learned := loadLearned(m.Learned); learned != nil {
+				s.Metrics = append(s.Metrics, decide.MetricState{Key: decide.MetricKey{Name: m.Name}, Learned: learned})
+			}
 			continue
 		}
 		loaded := decide.MetricState{Key: p.Metrics[m.Index].Key(), FailingSince: loadTime(m.FailingSince), Learned: loadLearned(m.Learned)}

@@ -300,7 +300,7 @@ func (e *env) expectRules(config *rest.Config, args, want string) {
 func TestDoctorAndExplain(t *testing.T) {
 	t.Parallel()
 	// These need a cluster in another state, and have tests of their own.
-	provoked := "metrics-api-missing blocked-by-quota not-checked"
+	provoked := "metrics-api-missing blocked-by-quota not-checked missing-samples cannot-sleep activator-shut-out"
 	for name, trouble := range troubles {
 		provoked += " " + trouble.rules
 		t.Run(name, func(t *testing.T) {
