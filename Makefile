@@ -2,12 +2,22 @@
 BIN := $(CURDIR)/.cache/bin
 SANDBOX := etcd kube-apiserver kube-controller-manager kubectl helm
 
-GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/bellows/files/crd.yaml docs/rules.md
+GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/bellows/files/crd.yaml docs/rules.md docs/commands.md docs/reference.md
 
-.PHONY: generate build demo test lint bench
+.PHONY: generate build dist push demo test lint bench
 
 build: ## Build bin/bellows
 	CGO_ENABLED=0 go build -trimpath -o bin/bellows ./cmd/bellows
+
+DIST := go -C hack/tools/dist run . -root=$(CURDIR) -out=$(CURDIR)/dist -helm=$(BIN)/helm -image=$(IMAGE)
+
+dist: ## Build a release in dist/; VERSION and PLATFORMS are optional
+	@hack/programs.sh helm
+	@$(DIST) -version=$(VERSION) -platforms=$(PLATFORMS) build
+
+push: ## Push the image in dist/ to IMAGE, and name it in dist/install.yaml
+	@hack/programs.sh helm
+	@$(DIST) push
 
 demo: ## Watch Bellows scale a web service on a local control plane
 	@hack/programs.sh $(SANDBOX)
@@ -18,11 +28,13 @@ demo: ## Watch Bellows scale a web service on a local control plane
 test: ## Run every test, those on a real control plane included
 	hack/programs.sh $(SANDBOX) metrics-server prometheus kube-proxy
 	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -race -p 1 -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '/test/(differential|zero|release)')
-	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -p 1 -parallel 4 -timeout 30m ./test/differential ./test/zero
+	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -p 1 -parallel 4 -timeout 30m ./test/differential ./test/zero ./test/release
+	go -C hack/tools/dist test -count=1 -timeout 30m .
 
-generate: ## Regenerate the CRD, the deep-copy methods and docs/rules.md
+generate: ## Regenerate the CRD, the deep-copy methods and the reference pages
 	go -C hack/tools/crdgen run . $(CURDIR)
 	go test -count=1 ./internal/diagnose -run TestTheRulesAreDocumented -update
+	go test -count=1 ./internal/cli ./test/docs -run 'TestThe(Commands|Fields)AreDocumented' -update
 
 lint: ## Check types, style, import rules and generated files
 	hack/programs.sh golangci-lint
@@ -30,7 +42,7 @@ lint: ## Check types, style, import rules and generated files
 	go vet ./...
 	go mod tidy -diff
 	$(BIN)/golangci-lint run
-	cd hack/tools/crdgen && $(BIN)/golangci-lint run --config $(CURDIR)/.golangci.yaml
+	for tool in crdgen dist; do (cd hack/tools/$$tool && $(BIN)/golangci-lint run --config $(CURDIR)/.golangci.yaml) || exit; done
 	@before=$$(cat $(GENERATED) | cksum); $(MAKE) --no-print-directory generate; \
 		[ "$$before" = "$$(cat $(GENERATED) | cksum)" ] || { echo "generated files were out of date; commit the new ones"; exit 1; }
 

@@ -111,3 +111,13 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+prometheusRule:
+  # The alerts of files/alerts.yaml. Needs the Prometheus Operator's CRDs.
+  enabled: false
+  labels: {}
+
+dashboard:
+  # files/dashboard.json in a ConfigMap, for Grafana's sidecar to find by its labels.
+  enabled: false
+  labels: {grafana_dashboard: "1"}

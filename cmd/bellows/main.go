@@ -4,6 +4,9 @@ package main
 import (
 	"os"
 
+	// The image has no certificates, and a Prometheus may have a public one.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
 	"github.com/bellows-autoscaler/bellows/internal/cli"
 )
 

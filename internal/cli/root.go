@@ -28,7 +28,12 @@ func Main() int {
 	// A second signal then ends the process without waiting.
 	context.AfterFunc(ctx, stop)
 
-	root := newRoot(filepath.Base(os.Args[0]))
+	program := filepath.Base(os.Args[0])
+	root := newRoot(program)
+	if strings.HasPrefix(program, "kubectl_complete-") {
+		// kubectl asks a program of this name for a plugin's completions.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, os.Args[1:]...))
+	}
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	cmd, err := root.ExecuteContextC(ctx)
@@ -63,6 +68,7 @@ func newRoot(program string) *cobra.Command {
 	root.AddCommand(
 		newExplainCommand(), newDoctorCommand(), newLintCommand(), newConvertCommand(), newSimulateCommand(), newTuneCommand(),
 		newAdoptCommand(), newReleaseCommand(), newHoldCommand(), newRunCommand(), newWatchdogCommand(), newActivatorCommand(),
+		newVersionCommand(),
 	)
 	return root
 }

@@ -334,6 +334,17 @@ func TestWithNoControllerTheWatchdogWakes(t *testing.T) {
 	e.check(rig.StartController(t.Context()))
 }
 
+func TestTheDashboardShowsTheActivator(t *testing.T) {
+	e := asleep(t, "watched")
+	prometheus, err := harness.Monitor(t.Context(), rig.Cluster, "", rig.Activators[0].Bellows, rig.Activators[1].Bellows)
+	e.check(err)
+	defer prometheus.Stop()
+	conn, _, err := Dial(t.Context(), e.Echo(0))
+	e.check(err)
+	defer conn.Close()
+	e.check(harness.FillDashboard(t.Context(), prometheus, true))
+}
+
 func TestActivatorsComeAndGo(t *testing.T) {
 	e := asleep(t, "replaced")
 	listed := func(a *Activator) bool { return slices.Contains(e.endpoints(), a.Addresses[0]) }

@@ -1,0 +1,31 @@
+groups:
+- name: bellows
+  rules:
+  - alert: BellowsHasNoLeader
+    expr: max by (job) (bellows_leader) < 1 or absent(bellows_leader)
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: No Bellows controller is leading, so no workload is being scaled.
+      description: Check the controller's pods and their logs. The watchdog gives adopted HPAs back and wakes sleeping workloads meanwhile.
+  - alert: BellowsEvaluationsAreLate
+    expr: histogram_quantile(0.99, sum by (job, le) (rate(bellows_evaluation_lag_seconds_bucket[5m]))) > 5
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: One evaluation in a hundred ends {{ $value | humanizeDuration }} or more after it fell due.
+      description: Look for a slow source in bellows_source_request_duration_seconds, or for throttling of the controller's CPU.
+  - alert: BellowsHeldAtMaximum
+    expr: max by (kind, namespace, name) (bellows_held{reason="TooManyReplicas"}) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} needs more pods than maxReplicas allows."
+      description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}`, and raise the maximum if the load is real.
+  - alert: BellowsMetricIsFailing
+    expr: max by (kind, namespace, name) (bellows_held{reason=~"FailedGet.*Metric"}) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} keeps its count because a metric cannot be read."
+      description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}` for the cause.

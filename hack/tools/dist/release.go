@@ -1,0 +1,152 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	versionVariable = "github.com/bellows-autoscaler/bellows/internal/cli.releaseVersion"
+	checksumsFile   = "checksums.txt"
+)
+
+type release struct {
+	root, out, helm     string
+	version, repository string
+	// commit is empty outside a Git checkout. Its date is that of every file, so that
+	// the same commit gives the same archives and image.
+	commit string
+	date   time.Time
+}
+
+func (r *release) build(ctx context.Context, platforms []string) error {
+	if err := errors.Join(r.identify(ctx), r.checkRepository()); err != nil {
+		return err
+	}
+	license, err := os.ReadFile(filepath.Join(r.root, "LICENSE"))
+	if err != nil {
+		return err
+	}
+	if err := r.clear(); err != nil {
+		return err
+	}
+	images := newIndex(r)
+	for _, platform := range platforms {
+		fmt.Fprintln(os.Stderr, "building", r.version, "for", platform)
+		system, arch, _ := strings.Cut(platform, "/")
+		binary, err := r.compile(ctx, system, arch)
+		if err == nil {
+			err = r.writeArchive(system, arch, binary, license)
+		}
+		if err == nil && system == "linux" {
+			err = images.add(arch, binary, license)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := images.write(); err != nil {
+		return err
+	}
+	if err := r.packageChart(ctx); err != nil {
+		return err
+	}
+	return r.finish(ctx)
+}
+
+// finish writes what depends on where the image is.
+func (r *release) finish(ctx context.Context) error {
+	if err := r.writeManifest(ctx); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(r.out)
+	if err != nil {
+		return err
+	}
+	var sums []byte
+	for _, entry := range entries {
+		if entry.IsDir() || entry.Name() == checksumsFile {
+			continue
+		}
+		content, err := os.ReadFile(filepath.Join(r.out, entry.Name()))
+		if err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(content), entry.Name())
+	}
+	return os.WriteFile(filepath.Join(r.out, checksumsFile), sums, 0o644)
+}
+
+// clear removes an earlier release, and nothing else.
+func (r *release) clear() error {
+	for _, pattern := range []string{"bellows_*", "bellows-*.tgz", imageFolder, manifestFile, checksumsFile} {
+		paths, _ := filepath.Glob(filepath.Join(r.out, pattern))
+		for _, path := range paths {
+			if err := os.RemoveAll(path); err != nil {
+				return err
+			}
+		}
+	}
+	return os.MkdirAll(r.out, 0o755)
+}
+
+// semanticVersion has no build metadata, since "+" fits neither a tag nor a label.
+var semanticVersion = regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]*[0-9A-Za-z])?$`)
+
+// identify gives a plain version only to a clean checkout of a tag, or on request.
+func (r *release) identify(ctx context.Context) error {
+	git := func(args ...string) string {
+		out, _ := r.command(ctx, nil, "git", args...) // Git may know nothing of this folder.
+		return strings.TrimSpace(string(out))
+	}
+	seconds, _ := strconv.ParseInt(git("log", "-1", "--format=%ct"), 10, 64)
+	r.commit, r.date = git("rev-parse", "HEAD"), time.Unix(seconds, 0).UTC()
+	tag, untagged := git("describe", "--tags", "--exact-match", "--match=v[0-9]*"), "0.0.0-dev"
+	if r.commit != "" {
+		untagged += fmt.Sprintf(".g%.12s", r.commit)
+	}
+	if git("status", "--porcelain") != "" {
+		tag, untagged = "", untagged+".dirty"
+	}
+	if r.version = strings.TrimPrefix(cmp.Or(r.version, tag, untagged), "v"); !semanticVersion.MatchString(r.version) {
+		return fmt.Errorf("%q is no version: set VERSION to one like 1.2.3 or 1.2.3-rc.1", r.version)
+	}
+	return nil
+}
+
+func (r *release) compile(ctx context.Context, system, arch string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "bellows-dist")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	binary := filepath.Join(dir, "bellows")
+	if _, err := r.command(ctx, []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch},
+		"go", "build", "-trimpath", "-ldflags=-s -w -X "+versionVariable+"=v"+r.version, "-o", binary, "./cmd/bellows"); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(binary)
+}
+
+// command runs a program in the checkout.
+func (r *release) command(ctx context.Context, env []string, program string, args ...string) ([]byte, error) {
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = r.root, append(os.Environ(), env...), &complaint
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s %s: %w: %s", program, args[0], err, bytes.TrimSpace(complaint.Bytes()))
+	}
+	return out, nil
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+)
+
+func TestTheCommandsAreDocumented(t *testing.T) {
+	var index, pages strings.Builder
+	for _, cmd := range newRoot("bellows").Commands() {
+		if cmd.Example == "" {
+			t.Errorf("%s has no example", cmd.Name())
+		}
+		fmt.Fprintf(&index, "| [`%[1]s`](#bellows-%[1]s) | %s |\n", cmd.Name(), cmd.Short)
+		about := strings.TrimSpace(cmd.Long)
+		if about == "" {
+			about = cmd.Short + "."
+		}
+		example := regexp.MustCompile(`(?m)^  `).ReplaceAllString(cmd.Example, "")
+		fmt.Fprintf(&pages, "\n## bellows %s\n\n```\n%s\n\n%s\n```\n\n```sh\n%s\n```\n\n```\n%s```\n", cmd.Name(), cmd.UseLine(), about, example, cmd.Flags().FlagUsagesWrapped(120))
+	}
+	want := "# Commands\n\n<!-- Written by `make generate`. -->\n\n" +
+		"NAME is `hpa/web`, `autoscaler/web`, or `web` where that is not ambiguous. The exit status is 0 for success, 1 for findings or a failure, " +
+		"and 2 for wrong usage or unreadable input. `bellows completion --help` sets up a shell.\n\n| Command | Does |\n|---|---|\n" + index.String() + pages.String()
+	const page = "../../docs/commands.md"
+	if *update {
+		_ = os.WriteFile(page, []byte(want), 0o644)
+	}
+	if got, err := os.ReadFile(page); string(got) != want {
+		t.Errorf("%s is out of date: run `make generate` (%v)", page, err)
+	}
+}
+
+func TestCommandsInTheDocsExist(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	quoted, flag := regexp.MustCompile("(?m)(?:^|`)bellows ([a-z]+)([^`#|\n]*)"), regexp.MustCompile(`\s--([a-z-]+)`)
+	seen := 0
+	for _, page := range append(pages, "../../README.md") {
+		content, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, line := range quoted.FindAllStringSubmatch(string(content), -1) {
+			root := newRoot("bellows")
+			root.InitDefaultCompletionCmd()
+			var cmd *cobra.Command
+			if cmd, _, err = root.Find(line[1:2]); err != nil {
+				t.Errorf("%s: %v", page, err)
+				continue
+			}
+			cmd.InitDefaultHelpFlag()
+			for _, name := range flag.FindAllStringSubmatch(line[2], -1) {
+				if seen++; cmd.Flags().Lookup(name[1]) == nil {
+					t.Errorf("%s: %s has no --%s", page, cmd.Name(), name[1])
+				}
+			}
+		}
+	}
+	if seen == 0 {
+		t.Error("no flag was found to check")
+	}
+}

@@ -1,0 +1,70 @@
+package release
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/bellows-autoscaler/bellows/test/harness"
+)
+
+const (
+	autoscalerHead = "apiVersion: autoscaling.bellows.dev/v1alpha1\nkind: Autoscaler\n"
+	named          = "metadata: {name: web}\n"
+	targeted       = "spec:\n  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}\n  maxReplicas: 9\n"
+	oneMetric      = "  metrics:\n  - type: Pods\n    pods: {metric: {name: load}, target: {type: AverageValue, averageValue: 1}}\n"
+)
+
+// whole puts a piece of an Autoscaler into one. What starts otherwise is chart values.
+func whole(block string) (manifest string, isManifest bool) {
+	switch first, rest, _ := strings.Cut(block, "\n"); {
+	case strings.HasPrefix(first, "apiVersion:"):
+		return block, true
+	case first == "metadata:":
+		return autoscalerHead + block + "  name: web\n" + targeted, true
+	case first == "from:":
+		return autoscalerHead + named + targeted + oneMetric + "    from:\n" + regexp.MustCompile(`(?m)^ `).ReplaceAllString(rest, "     "), true
+	}
+	return block, false
+}
+
+func TestEveryManifestInTheDocsAndExamples(t *testing.T) {
+	u := newUser(t)
+	bellows, err := u.cluster.Build(t.Context(), harness.BellowsPackage)
+	u.check(err)
+	u.sh(`kubectl apply --server-side --force-conflicts -f "$REPOSITORY/charts/bellows/files/crd.yaml" && kubectl wait --for=condition=Established crd --all`)
+	checkManifests := func(u *user, path string) {
+		u.sh("kubectl apply --dry-run=server --validate=strict -f " + path + " && " + bellows + " lint -f " + path)
+	}
+
+	examples, _ := filepath.Glob(harness.Path("examples/*"))
+	for _, folder := range examples {
+		// The GitOps tools' kinds are not installed. The e2e tests run their recipes.
+		if filepath.Base(folder) != "gitops" {
+			checkManifests(u, "'"+folder+"'")
+		}
+	}
+	pages, _ := filepath.Glob(harness.Path("docs/*.md"))
+	blocks := 0
+	for _, page := range append(pages, harness.Path("README.md")) {
+		content, err := os.ReadFile(page)
+		u.check(err)
+		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(content), -1) {
+			blocks++
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				u := newUser(t)
+				text, isManifest := whole(block[1])
+				if u.check(os.WriteFile(filepath.Join(u.dir, "block.yaml"), []byte(text), 0o600)); isManifest {
+					checkManifests(u, "block.yaml")
+				} else {
+					u.sh(`helm template "$REPOSITORY/charts/bellows" --set image.repository=here -f block.yaml`)
+				}
+			})
+		}
+	}
+	if blocks == 0 || len(examples) == 0 {
+		t.Error("nothing was found to check")
+	}
+}
