@@ -65,7 +65,7 @@ func (c *churn) followStock(now *Moment) float64 {
 			highs = append(highs, high)
 		}
 	}
-	c.highs = append(highs, call{asks, now.Time})
-	c.stock = c.highs[0].replicas
+	highs = append(highs, call{asks, now.Time})
+	c.highs, c.stock = highs, highs[0].replicas
 	return c.stock
 }

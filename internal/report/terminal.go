@@ -121,9 +121,10 @@ func PrintTuning(out *terminal.Writer, result *tune.Result, price float64) {
 
 	for line := range strings.Lines(result.Diff) {
 		style := terminal.Plain
-		if line[0] == '+' {
+		switch line[0] {
+		case '+':
 			style = terminal.Added
-		} else if line[0] == '-' {
+		case '-':
 			style = terminal.Removed
 		}
 		out.Unwrapped(style, strings.TrimSuffix(line, "\n"))

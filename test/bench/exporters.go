@@ -68,10 +68,10 @@ func (s *site) recordWrites(ctx context.Context) error {
 }
 
 // changes leaves out the count that a Deployment was created with.
-func (s *site) changes(namespace, name string) []write {
+func (s *site) changes(name string) []write {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := s.writes[namespace+"/"+name]
+	all := s.writes["default/"+name]
 	return all[min(len(all), 1):]
 }
 

@@ -52,7 +52,7 @@ func benchNoise(ctx context.Context) error {
 		for i := range noisyWorkloads {
 			count, fell := int32(math.Ceil(4+0.67*float64(i))), false
 			needed += count
-			for _, w := range s.changes("default", name(window, i)) {
+			for _, w := range s.changes(name(window, i)) {
 				if w.replicas < count {
 					downs++
 				} else if ups++; fell {
@@ -75,7 +75,7 @@ func createNoisy(ctx context.Context, s *site, name string, total float64, windo
 		fmt.Fprintln(w, "pool", total/float64(max(pods.Load(), 1))*(1+0.2*rand.NormFloat64()))
 	}
 	follow := func() (err error) {
-		for _, w := range s.changes("default", name) {
+		for _, w := range s.changes(name) {
 			wanted = w.replicas
 		}
 		for err == nil && pods.Load() < wanted {

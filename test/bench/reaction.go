@@ -118,10 +118,10 @@ func measureSteps(ctx context.Context, scraped bool, period time.Duration) ([]ti
 	var times []time.Duration
 	for i := range workloads {
 		w := &workloads[i]
-		if err := harness.Until(ctx, func() (bool, error) { return len(s.changes("default", w.name)) > 0, nil }); err != nil {
+		if err := harness.Until(ctx, func() (bool, error) { return len(s.changes(w.name)) > 0, nil }); err != nil {
 			return nil, fmt.Errorf("%s was never scaled: %w", w.name, err)
 		}
-		times = append(times, s.changes("default", w.name)[0].seen.Sub(w.at))
+		times = append(times, s.changes(w.name)[0].seen.Sub(w.at))
 	}
 	slices.Sort(times)
 	if times[0] < 0 {

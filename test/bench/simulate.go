@@ -43,15 +43,14 @@ func (w *workbench) writeTrace(name string, load *trace.Trace, step int) error {
 	return w.write(name, table.String())
 }
 
-func (w *workbench) run(ctx context.Context, args ...string) ([]byte, error) {
+func (w *workbench) run(ctx context.Context, args ...string) error {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, w.binary, args...)
 	cmd.Dir, cmd.Stderr = w.dir, &complaint
-	out, err := cmd.Output()
-	if err != nil {
-		return out, fmt.Errorf("bellows %v: %w: %s", args, err, &complaint)
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("bellows %v: %w: %s", args, err, &complaint)
 	}
-	return out, nil
+	return nil
 }
 
 func benchSimulate(ctx context.Context) error {
@@ -81,8 +80,7 @@ func benchSimulate(ctx context.Context) error {
 		{"tune", "--max-unserved=1%", "14d", 1},
 	} {
 		took, err := medianTime(c.runs, func() error {
-			_, err := w.run(ctx, c.command, c.flag, "--load="+c.length+".csv", "--peak-pods=100")
-			return err
+			return w.run(ctx, c.command, c.flag, "--load="+c.length+".csv", "--peak-pods=100")
 		})
 		if err != nil {
 			return err

@@ -182,7 +182,7 @@ func (p *played) simulate(ctx context.Context, w *workbench, load *trace.Trace) 
 	if err := errors.Join(w.writeTrace("load.csv", load, 1), w.write("web.yaml", truthDeployment+p.kind+truthSpec)); err != nil {
 		return err
 	}
-	if _, err := w.run(ctx, "simulate", "-f", "web.yaml", "--load=load.csv", fmt.Sprint("--pod-capacity=", p.capacity), "--startup=20s", "--timeline=timeline.csv"); err != nil {
+	if err := w.run(ctx, "simulate", "-f", "web.yaml", "--load=load.csv", fmt.Sprint("--pod-capacity=", p.capacity), "--startup=20s", "--timeline=timeline.csv"); err != nil {
 		return err
 	}
 	timeline, err := os.ReadFile(filepath.Join(w.dir, "timeline.csv"))

@@ -164,7 +164,8 @@ func TestKubeletsAgreeWithMetricsServer(t *testing.T) {
 		}
 		raw, _ := e.cluster.Client.Discovery().RESTClient().Get().AbsPath("/apis/metrics.k8s.io/v1beta1/namespaces", e.namespace, "pods").SetHeader("Accept", "application/json").DoRaw(t.Context())
 		current := e.hpa("web").Status.CurrentMetrics
-		if json.Unmarshal(raw, &list) != nil || len(list.Items) != 1 || current[0].Resource == nil || current[1].ContainerResource == nil {
+		_ = json.Unmarshal(raw, &list) // It has no answer at first.
+		if len(list.Items) != 1 || current[0].Resource == nil || current[1].ContainerResource == nil {
 			return false, nil
 		}
 		usage := list.Items[0].Containers[0].Usage

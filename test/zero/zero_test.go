@@ -86,13 +86,13 @@ func (e env) check(err error) {
 
 func (e env) kubectl(args string) string {
 	e.Helper()
-	out, err := rig.Kubectl(e.Context(), "", strings.Fields(strings.ReplaceAll(args, "NAME", e.Workload.Name))...)
+	out, err := rig.Kubectl(e.Context(), "", strings.Fields(strings.ReplaceAll(args, "NAME", e.Name))...)
 	e.check(err)
 	return out
 }
 
 func (e env) bellows(args string) string {
-	cmd, err := harness.Command(e.Context(), rig.Cluster, rig.Config, strings.Fields(strings.ReplaceAll(args, "NAME", e.Workload.Name))...)
+	cmd, err := harness.Command(e.Context(), rig.Cluster, rig.Config, strings.Fields(strings.ReplaceAll(args, "NAME", e.Name))...)
 	e.check(err)
 	out, _ := cmd.CombinedOutput()
 	return string(out)
@@ -139,7 +139,7 @@ func (e env) waitUntilHeld(n int) {
 		held := 0
 		for _, a := range rig.Activators {
 			page, _ := a.Metrics(e.Context())
-			_, rest, _ := strings.Cut(page, fmt.Sprintf(`service=%q,state="waiting"} `, e.Workload.Name))
+			_, rest, _ := strings.Cut(page, fmt.Sprintf(`service=%q,state="waiting"} `, e.Name))
 			var own int
 			_, _ = fmt.Sscan(rest, &own)
 			held += own

@@ -123,7 +123,8 @@ func (c *container) follow(before *container) {
 	for len(history) > 1 && latest.time.Sub(history[1].time) >= shortestWindow {
 		history = history[1:]
 	}
-	c.cpu = append(history, latest)
+	history = append(history, latest)
+	c.cpu = history
 }
 
 func (c *container) usage(resource string) (sample decide.Sample, known bool) {
