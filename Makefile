@@ -9,11 +9,11 @@ GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/bellows/files/crd.yaml
 build: ## Build bin/bellows
 	CGO_ENABLED=0 go build -trimpath -o bin/bellows ./cmd/bellows
 
-DIST := go -C hack/tools/dist run . -root=$(CURDIR) -out=$(CURDIR)/dist -helm=$(BIN)/helm -image=$(IMAGE)
+DIST := go -C hack/tools/dist run . -root="$(CURDIR)" -out="$(CURDIR)/dist" -helm="$(BIN)/helm" -image="$(IMAGE)"
 
 dist: ## Build a release in dist/; VERSION and PLATFORMS are optional
 	@hack/programs.sh helm
-	@$(DIST) -version=$(VERSION) -platforms=$(PLATFORMS) build
+	@$(DIST) -version="$(VERSION)" -platforms="$(PLATFORMS)" build
 
 push: ## Push the image in dist/ to IMAGE, and name it in dist/install.yaml
 	@hack/programs.sh helm

@@ -88,7 +88,7 @@ func (k *Keeper) review(key Service) {
 // reviewAll follows a change of the activator's replicas.
 func (k *Keeper) reviewAll() {
 	for key := range k.slices {
-		if slices.ContainsFunc(k.slices[key], func(s *Slice) bool { return s.Route != nil }) {
+		if len(k.slices.Ours(key)) > 0 {
 			k.review(key)
 		}
 	}

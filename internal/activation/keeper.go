@@ -26,8 +26,8 @@ import (
 // Options configure a Keeper.
 type Options struct {
 	Namespaces Namespaces
-	// Spread is the time allowed for a change of endpoints to reach every proxy.
-	Spread time.Duration
+	// RoutingDelay is the time allowed for a change of endpoints to reach every proxy.
+	RoutingDelay time.Duration
 	// The activators' Leases are in LeaseNamespace, and name Pool.
 	LeaseNamespace, Pool string
 }
@@ -112,7 +112,7 @@ type Keeper struct {
 // NewKeeper watches one namespace, or all if it is empty.
 func NewKeeper(client kubernetes.Interface, namespace string, options Options, log *slog.Logger) *Keeper {
 	k := &Keeper{options: options, client: client, log: log, slices: Slices{}, pool: newPool(), ports: allotment{}}
-	k.services = kube.NewMirror("services", client.CoreV1().Services(namespace), &corev1.Service{}, TrimService)
+	k.services = kube.NewMirror("services", client.CoreV1().Services(namespace), &corev1.Service{}, trimService)
 	k.leases = kube.NewMirror("leases", kube.Labelled(client.CoordinationV1().Leases(options.LeaseNamespace), PoolLabel+"="+options.Pool), &coordinationv1.Lease{}, trimLease)
 	slices := kube.NewMirror("endpointslices", client.DiscoveryV1().EndpointSlices(namespace), &discoveryv1.EndpointSlice{}, TrimSlice)
 	k.services.OnChange, k.leases.OnChange, slices.OnChange = k.serviceChanged, k.reported, k.sliceChanged
@@ -145,7 +145,7 @@ func (k *Keeper) Look(r *Request, check func(labels.Selector) error) (seen decid
 	if seen.Waiting, busy = k.pool.load(key); busy {
 		p.active = time.Now()
 	}
-	seen.Active, seen.Holding = p.active, !p.covered.IsZero() && time.Since(p.covered) >= k.options.Spread
+	seen.Active, seen.Holding = p.active, !p.covered.IsZero() && time.Since(p.covered) >= k.options.RoutingDelay
 	if unsuitable == nil {
 		unsuitable = k.checkSlices(r, service, p)
 	}

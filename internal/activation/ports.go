@@ -2,40 +2,53 @@ package activation
 
 import (
 	"errors"
-	"math"
-	"time"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
 )
 
-// allotment holds the ports that this leader has given out or seen in use. The
-// activators remember those of earlier leaders.
-type allotment map[uint16]claim
+// PortRange includes both of its ends.
+type PortRange struct{ First, Last uint16 }
 
-type claim struct {
-	service Service
-	name    string
-	used    time.Time
+// MarshalText writes it like 20000-29999.
+func (r PortRange) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%d-%d", r.First, r.Last), nil
 }
 
-var errNoPort = errors.New("the activator has no free port: widen its --ports")
-
-func (a allotment) note(service Service, ports map[string]uint16) {
-	for name, port := range ports {
-		a[port] = claim{service, name, time.Now()}
+// UnmarshalText reads what MarshalText writes.
+func (r *PortRange) UnmarshalText(text []byte) error {
+	first, last, _ := strings.Cut(string(text), "-")
+	from, errFrom := strconv.ParseUint(first, 10, 16)
+	to, errTo := strconv.ParseUint(last, 10, 16)
+	if errFrom != nil || errTo != nil || from == 0 || from > to {
+		return errors.New("write a range of ports, such as 20000-29999")
 	}
+	*r = PortRange{uint16(from), uint16(to)}
+	return nil
 }
 
-// allot prefers the port that the Service had before, which need not rest.
-func (a allotment) allot(service Service, name string, free func(uint16) bool) (uint16, error) {
-	for port, c := range a {
-		if c.service == service && c.name == name && time.Since(c.used) < Rest {
-			return port, nil
+// Has reports whether a port is in the range.
+func (r PortRange) Has(port uint16) bool { return port >= r.First && port <= r.Last }
+
+// Ports is a set, as ranges in order.
+type Ports []PortRange
+
+// PortsOf returns the set of some ports.
+func PortsOf(ports []uint16) (set Ports) {
+	for _, port := range slices.Sorted(slices.Values(ports)) {
+		if n := len(set); n > 0 && set[n-1].Last >= port-1 {
+			set[n-1].Last = port
+		} else {
+			set = append(set, PortRange{port, port})
 		}
 	}
-	for port := uint16(1); port < math.MaxUint16; port++ {
-		if c, claimed := a[port]; (!claimed || time.Since(c.used) >= Rest) && free(port) {
-			a[port] = claim{service, name, time.Now()}
-			return port, nil
-		}
-	}
-	return 0, errNoPort
+	return set
+}
+
+// Has reports whether a port is in the set.
+func (set Ports) Has(port uint16) bool {
+	i := sort.Search(len(set), func(i int) bool { return set[i].Last >= port })
+	return i < len(set) && set[i].Has(port)
 }

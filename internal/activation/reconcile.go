@@ -124,7 +124,7 @@ func (k *Keeper) mayLeave(key Service, p *path, route *Route) bool {
 	case p.wish != Withdraw:
 		return p.wish == Vacate
 	case !p.staffed.IsZero():
-		due = p.staffed.Add(k.options.Spread)
+		due = p.staffed.Add(k.options.RoutingDelay)
 	case p.request == nil:
 		// With its Autoscaler gone, a workload that does not come up is not waited for forever.
 		due = p.wished.Add(route.MaxWait.Duration)
@@ -180,7 +180,7 @@ func (k *Keeper) noteCover(key Service, p *path, covered bool) {
 	if p.covered.IsZero() {
 		p.covered = time.Now()
 		owners, autoscaler := k.owners, p.request.Autoscaler
-		time.AfterFunc(k.options.Spread, func() { owners.Evaluate(key.Namespace, autoscaler) })
+		time.AfterFunc(k.options.RoutingDelay, func() { owners.Evaluate(key.Namespace, autoscaler) })
 	}
 }
 
@@ -199,7 +199,7 @@ func (k *Keeper) portsFor(key Service, service *corev1.Service, ours []*Slice) (
 
 func (k *Keeper) sliceFor(r *Request, service *corev1.Service, family corev1.IPFamily, ports map[string]uint16) *discoveryv1.EndpointSlice {
 	route := Route{Version: formatVersion, Autoscaler: r.Autoscaler, Target: r.Target, Selector: labels.FormatLabels(service.Spec.Selector), MaxWait: metav1.Duration{Duration: policy.MaxWait(r.Spec)}}
-	route.RoutingDelay.Duration = k.options.Spread
+	route.RoutingDelay.Duration = k.options.RoutingDelay
 	route.HTTP, _ = httpPorts(service, r.Spec) // CheckService has passed.
 	encoded, _ := json.Marshal(&route)
 	slice := &discoveryv1.EndpointSlice{

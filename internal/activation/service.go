@@ -16,8 +16,8 @@ import (
 // maxPorts keeps one Service from taking a large part of the activator's.
 const maxPorts = 32
 
-// TrimService keeps a Service's identity and spec.
-func TrimService(s *corev1.Service) *corev1.Service {
+// trimService keeps a Service's identity and spec.
+func trimService(s *corev1.Service) *corev1.Service {
 	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, UID: s.UID}, Spec: s.Spec}
 }
 

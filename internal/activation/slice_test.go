@@ -35,3 +35,14 @@ func TestADeletedSliceIsForgotten(t *testing.T) {
 		t.Errorf("after it was deleted: %v", all)
 	}
 }
+
+// During an upgrade, a new controller reads an old activator's.
+func TestAReportOfVersion1IsReadWhole(t *testing.T) {
+	const stored = `{"version":1,"addresses":["10.0.0.1"],"draining":true,"range":"20000-29999","serving":["20000-20001"],"resting":["20005-20006"],` +
+		`"busy":[{"namespace":"shop","service":"web","waiting":3}]}`
+	var report Report
+	err := json.Unmarshal([]byte(stored), &report)
+	if again, _ := json.Marshal(&report); err != nil || string(again) != stored || !report.Serving.Has(20001) {
+		t.Errorf("read as %s: %v", again, err)
+	}
+}

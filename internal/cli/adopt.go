@@ -19,10 +19,10 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
-	"github.com/bellows-autoscaler/bellows/internal/controller"
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/objects"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/status"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
@@ -90,7 +90,7 @@ func (a *adoptCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	if installed, err := controller.CRDInstalled(ctx, cluster); err != nil || !installed {
+	if installed, err := objects.Installed(ctx, cluster); err != nil || !installed {
 		return cmp.Or(err, errors.New("the Autoscaler kind is not installed: install the chart with adoption.enabled=true"))
 	}
 	for _, adopter := range adopters {
@@ -140,7 +140,7 @@ func adopterOf(hpa *handover.HPA, strategy v1alpha1.Strategy, neighbours []*obje
 	}
 	var follower *objects.Autoscaler
 	for _, n := range neighbours {
-		if follows(n, hpa.Name) && (follower == nil || !n.Spec.DryRun) {
+		if policy.Follows(&n.Spec, hpa.Name) && (follower == nil || !n.Spec.DryRun) {
 			follower = n
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/objects"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 const namespaceUsage = "namespace to look in (default: the kubeconfig's)"
@@ -92,18 +93,14 @@ func find(ctx context.Context, cluster *kube.Cluster, namespace string, n object
 	case f.hpa == nil && f.autoscaler == nil:
 		return f, fmt.Errorf("no %s named %s in namespace %s: check the name, or pass -n", cmp.Or(n.kind, "HPA or Autoscaler"), n.name, namespace)
 	case f.autoscaler == nil:
-		f.autoscaler = first(func(a *objects.Autoscaler) bool { return follows(a, n.name) && !a.Spec.DryRun })
-	case f.hpa != nil && !follows(f.autoscaler, n.name):
+		f.autoscaler = first(func(a *objects.Autoscaler) bool { return policy.Follows(&a.Spec, n.name) && !a.Spec.DryRun })
+	case f.hpa != nil && !policy.Follows(&f.autoscaler.Spec, n.name):
 		return f, usagef("%s is ambiguous: say hpa/%[1]s or autoscaler/%[1]s", n.name)
 	case f.hpa == nil && f.autoscaler.Spec.HPARef != nil:
 		f.hpa, err = getHPA(ctx, cluster, namespace, f.autoscaler.Spec.HPARef.Name)
 		return f, err
 	}
 	return f, nil
-}
-
-func follows(a *objects.Autoscaler, hpa string) bool {
-	return a.Spec.HPARef != nil && a.Spec.HPARef.Name == hpa
 }
 
 // getHPA returns nil if there is none.

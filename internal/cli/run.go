@@ -19,6 +19,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/controller"
 	"github.com/bellows-autoscaler/bellows/internal/election"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
+	"github.com/bellows-autoscaler/bellows/internal/objects"
 	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
@@ -72,7 +73,7 @@ controller off first, by starting kube-controller-manager with
 	flags.IntVar(&o.RefreshBurst, "kube-api-burst", 30, "such writes allowed in a burst")
 
 	bindActivationNamespaces(flags, &o.Activation.Namespaces)
-	flags.DurationVar(&o.Activation.Spread, "routing-delay", 15*time.Second, "time allowed for a change of a Service's endpoints to reach every proxy")
+	flags.DurationVar(&o.Activation.RoutingDelay, "routing-delay", 15*time.Second, "time allowed for a change of a Service's endpoints to reach every proxy")
 
 	flags.BoolVar(&o.Elected, "leader-elect", true, "act only while holding a Lease, so that several replicas can run")
 	bindLease(flags, &r.election.Namespace, &r.election.Name)
@@ -87,7 +88,7 @@ func (r *runCommand) validate() error {
 	switch {
 	case o.Defaults.MinSyncPeriod < policy.ShortestSyncPeriod:
 		return usagef("--min-sync-period must be at least %s", policy.ShortestSyncPeriod)
-	case o.ShadowGrace < 0, o.Activation.Spread < 0:
+	case o.ShadowGrace < 0, o.Activation.RoutingDelay < 0:
 		return usagef("--shadow-grace and --routing-delay must be 0s or more")
 	case o.StockQuietTime <= 0:
 		return usagef("--stock-quiet-time must be above zero")
@@ -107,7 +108,7 @@ func (r *runCommand) validate() error {
 // checkAccess settles what this process will do, and that it may.
 func (r *runCommand) checkAccess(cmd *cobra.Command, cluster *kube.Cluster, log *slog.Logger) error {
 	ctx, o := cmd.Context(), &r.options
-	installed, err := controller.CRDInstalled(ctx, cluster)
+	installed, err := objects.Installed(ctx, cluster)
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func (t *tuneCommand) run(cmd *cobra.Command, args []string) error {
 	if t.output == "json" {
 		err = printJSON(cmd.OutOrStdout(), &struct {
 			*tune.Result
-			Fit       *history.Fit     `json:"fit,omitempty"`
+			Fit       *report.Fit      `json:"fit,omitempty"`
 			Throttled []history.Period `json:"throttled,omitempty"`
 		}{result, facts.Fit, facts.Throttled})
 	} else {

@@ -16,7 +16,8 @@ import (
 // edit from a status write, also on servers that keep no generation for HPAs.
 type inputs struct {
 	// Spec includes the fields of the HPA that it follows.
-	Spec                    v1alpha1.AutoscalerSpec
+	Spec v1alpha1.AutoscalerSpec
+	// The hold is only compared, so that a change of it makes a new plan.
 	HoldUntil, HoldReplicas string
 	Released                bool
 	// Obstacle is set if there is nothing to evaluate.

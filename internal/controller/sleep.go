@@ -10,7 +10,6 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/activation"
-	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/status"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
@@ -56,7 +55,7 @@ func (e *evaluation) checkSelected(scale *workload.Scale, service labels.Selecto
 	foreign := workload.Trace(all, e.target, scale.UID, pods).Foreign
 	for _, pod := range pods {
 		switch isOurs := pod.Matches(own) && foreign[pod.Owner] == ""; {
-		case pod.Terminating, pod.Phase == decide.Succeeded, pod.Phase == decide.Failed, isOurs == pod.Matches(service):
+		case pod.Ended(), isOurs == pod.Matches(service):
 		case isOurs:
 			return fmt.Errorf("does not select pod %s of the workload: check activation.service", pod.Name)
 		default:

@@ -158,10 +158,10 @@ func (p *Proposal) setAside(class Class, pod *Pod, owner string) {
 		i, p.SetAside = len(p.SetAside), append(p.SetAside, PodGroup{Class: class})
 	}
 	group := &p.SetAside[i]
-	if group.Count += pod.Twins + 1; len(group.Names) < MaxNamedPods {
+	if group.Count += pod.Twins + 1; len(group.Names) < maxNamedPods {
 		group.Names = append(group.Names, pod.Name)
 	}
-	if class == Foreign && len(group.Owners) < MaxNamedPods && !slices.Contains(group.Owners, owner) {
+	if class == Foreign && len(group.Owners) < maxNamedPods && !slices.Contains(group.Owners, owner) {
 		group.Owners = append(group.Owners, owner)
 	}
 }

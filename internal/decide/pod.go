@@ -128,3 +128,6 @@ func (e *evaluation) initializing(pod *Pod) bool {
 func (e *evaluation) wasReady(pod *Pod) bool {
 	return pod.Ready != "" && !pod.Started.IsZero() && pod.ReadyChanged.Sub(pod.Started) >= e.policy.InitialReadiness
 }
+
+// Ended reports whether a pod has stopped, or is about to.
+func (p *Pod) Ended() bool { return p.Terminating || p.Phase == Succeeded || p.Phase == Failed }

@@ -99,8 +99,8 @@ const (
 	Inconclusive Basis = "Inconclusive"
 )
 
-// MaxNamedPods bounds the names in a PodGroup, and so the size of a decision.
-const MaxNamedPods = 5
+// maxNamedPods bounds the names in a PodGroup, and so the size of a decision.
+const maxNamedPods = 5
 
 // PodGroup is the pods of one class.
 type PodGroup struct {

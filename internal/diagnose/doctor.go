@@ -60,7 +60,7 @@ func liveWorkload(w *inspect.Workload, view *inspect.View) *knownWorkload {
 	known, obs := &knownWorkload{}, &view.Observation
 	for _, pod := range obs.Pods {
 		switch owner := obs.Foreign[pod.Owner]; {
-		case view.Imagined, pod.Terminating, pod.Phase == decide.Succeeded, pod.Phase == decide.Failed:
+		case view.Imagined, pod.Ended():
 		case owner != "" && !slices.Contains(known.overlaps, owner):
 			known.overlaps = append(known.overlaps, owner)
 		case owner == "" && !slices.Contains(known.shapes, pod.Shape):

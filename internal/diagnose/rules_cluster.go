@@ -16,6 +16,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/inspect"
 	"github.com/bellows-autoscaler/bellows/internal/narrate"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/status"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
@@ -110,7 +111,7 @@ func checkController(s *subject) {
 }
 
 func checkParked(s *subject) {
-	followed := slices.ContainsFunc(s.others, func(o *subject) bool { return o.Spec.HPARef != nil && o.Spec.HPARef.Name == s.Name && o.writes() })
+	followed := slices.ContainsFunc(s.others, func(o *subject) bool { return policy.Follows(&o.Spec, s.Name) && o.writes() })
 	if !followed && s.live.snapshot.Read("autoscalers") {
 		s.report("", "Bellows has parked it, and no Autoscaler follows it, so nothing scales "+s.Target().String(), "Run `bellows release hpa/"+s.Name+" -n "+s.Namespace+"`.")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/decide"
 	"github.com/bellows-autoscaler/bellows/internal/handover"
 	"github.com/bellows-autoscaler/bellows/internal/narrate"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 	"github.com/bellows-autoscaler/bellows/internal/quantity"
 	"github.com/bellows-autoscaler/bellows/internal/source"
 	"github.com/bellows-autoscaler/bellows/internal/text"
@@ -231,7 +232,7 @@ func checkRivals(s *subject) {
 	severity := Warning
 	for _, other := range s.others {
 		follows := func(a, hpa *subject) bool {
-			return a.Spec.HPARef != nil && hpa.IsHPA() && a.Spec.HPARef.Name == hpa.Name
+			return hpa.IsHPA() && policy.Follows(&a.Spec, hpa.Name)
 		}
 		if !s.writes() || !other.writes() || follows(s, other) || follows(other, s) {
 			continue

@@ -1,5 +1,5 @@
 // Package handover takes a workload over from the stock controller by parking
-// its HPA, and gives it back.
+// its HPA, and leaves safely: it gives HPAs back and wakes sleeping workloads.
 //
 // A parked HPA has `selectPolicy: Disabled` in both directions, so the stock
 // controller enforces only its bounds. What was there before is kept in an

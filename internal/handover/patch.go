@@ -20,8 +20,8 @@ import (
 // fieldManager is apart from the controller's, so that its entry can be dropped.
 const fieldManager = kube.FieldManager + "-handover"
 
-// Client parks HPAs and gives them back. Every method can be repeated, or cut
-// short, without harm.
+// Client parks HPAs, gives them back and wakes workloads. Every method can be
+// repeated, or cut short, without harm.
 type Client struct {
 	cluster     *kube.Cluster
 	autoscalers *objects.Client

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/objects"
+	"github.com/bellows-autoscaler/bellows/internal/policy"
 )
 
 // Report is told of each change that was made: "hpa", "shop", "web", "un-parked".
@@ -32,7 +33,7 @@ func (c *Client) Release(ctx context.Context, namespace, name string, report Rep
 	autoscalers, err := c.autoscalers.List(ctx, namespace)
 	failures := []error{err}
 	for _, a := range autoscalers {
-		if name != "" && (a.Spec.HPARef == nil || a.Spec.HPARef.Name != name) {
+		if name != "" && !policy.Follows(&a.Spec, name) {
 			continue
 		}
 		// Its status is the only record of a sleep, so waking comes first. Should a

@@ -56,7 +56,7 @@ func NewCluster(config *rest.Config) (*Cluster, error) {
 		Config:    config,
 		HTTP:      httpClient,
 		Client:    client,
-		Discovery: NewDiscovery(client.Discovery().RESTClient()),
+		Discovery: newDiscovery(client.Discovery().RESTClient()),
 	}, nil
 }
 

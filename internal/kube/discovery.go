@@ -47,8 +47,8 @@ type document struct {
 	fetched   time.Time
 }
 
-// NewDiscovery returns a Discovery that asks through client.
-func NewDiscovery(client rest.Interface) *Discovery {
+// newDiscovery returns a Discovery that asks through client.
+func newDiscovery(client rest.Interface) *Discovery {
 	return &Discovery{client: client, documents: lru.New(maxDocuments)}
 }
 

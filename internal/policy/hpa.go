@@ -32,3 +32,8 @@ func HPASpec(spec *v1alpha1.AutoscalerSpec) autoscalingv2.HorizontalPodAutoscale
 	}
 	return hpa
 }
+
+// Follows reports whether a spec's hpaRef names an HPA.
+func Follows(spec *v1alpha1.AutoscalerSpec, hpa string) bool {
+	return spec.HPARef != nil && spec.HPARef.Name == hpa
+}

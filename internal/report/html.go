@@ -11,8 +11,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// MaxHTMLSize is what a page is thinned to, however long its trace.
-const MaxHTMLSize = 2_900_000
+// maxHTMLSize is what a page is thinned to, however long its trace.
+const maxHTMLSize = 2_900_000
 
 //go:embed assets
 var assets embed.FS
@@ -60,7 +60,7 @@ func (r *Report) HTML() ([]byte, error) {
 			return nil, err
 		}
 		var content bytes.Buffer
-		if err := layout.Execute(&content, &p); err != nil || content.Len() <= MaxHTMLSize || thinner > len(r.Runs[0].timeline.Buckets) {
+		if err := layout.Execute(&content, &p); err != nil || content.Len() <= maxHTMLSize || thinner > len(r.Runs[0].timeline.Buckets) {
 			return content.Bytes(), err
 		}
 	}

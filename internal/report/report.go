@@ -24,7 +24,7 @@ type Report struct {
 	PodCapacity    float64 `json:"podCapacity"`
 	StartupSeconds float64 `json:"startupSeconds"`
 	// Fit is set if the replicas that really ran are known.
-	Fit *history.Fit `json:"fit,omitempty"`
+	Fit *Fit `json:"fit,omitempty"`
 	// Throttled holds the times in which the load is understated.
 	Throttled []history.Period `json:"throttled,omitempty"`
 	Notes     []string         `json:"notes"`
@@ -71,7 +71,7 @@ func Describe(ctx context.Context, s *scenario.Scenario) (*Report, error) {
 	}
 	timeline := m.NewTimeline()
 	_, err := m.Run(ctx, s.Subject(s.Manifests[0], ""), sim.Options{Timeline: timeline})
-	r.Fit, r.Throttled = s.Past.Compare(timeline), s.Past.Throttled
+	r.Fit, r.Throttled = fitOf(s.Past, timeline), s.Past.Throttled
 	return r, err
 }
 

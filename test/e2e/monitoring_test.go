@@ -53,7 +53,7 @@ func TestTheAlertsFireAndTheDashboardFills(t *testing.T) {
 func TestTheChartShipsThemAsTheyAre(t *testing.T) {
 	e := together(t)
 	render := func(template string, into any) {
-		out, err := harness.Helm(t.Context(), e.cluster, "template", harness.Path("charts/bellows"), "--show-only=templates/"+template,
+		out, err := harness.Helm(t.Context(), e.cluster, "template", "--kube-version=1.34.0", harness.Path("charts/bellows"), "--show-only=templates/"+template,
 			"--set=image.repository=bellows,prometheusRule.enabled=true,prometheusRule.labels.release=main,dashboard.enabled=true")
 		e.check(errors.Join(err, yaml.Unmarshal([]byte(out), into)))
 	}

@@ -59,7 +59,7 @@ func TestEveryManifestInTheDocsAndExamples(t *testing.T) {
 				if u.check(os.WriteFile(filepath.Join(u.dir, "block.yaml"), []byte(text), 0o600)); isManifest {
 					checkManifests(u, "block.yaml")
 				} else {
-					u.sh(`helm template "$REPOSITORY/charts/bellows" --set image.repository=here -f block.yaml`)
+					u.sh(`helm template --kube-version=1.34.0 "$REPOSITORY/charts/bellows" --set image.repository=here -f block.yaml`)
 				}
 			})
 		}

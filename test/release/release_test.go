@@ -103,7 +103,7 @@ func TestTheArchiveAndThePlainManifest(t *testing.T) {
 		sha256sum --check checksums.txt
 		tar -xzf bellows_1.2.3_linux_*.tar.gz -C "$BIN"`)
 	u.expect("bellows version", "bellows v1.2.3")
-	u.expect("helm template bellows-1.2.3.tgz --set image.repository=here", `image: "here:1.2.3"`)
+	u.expect("helm template --kube-version=1.34.0 bellows-1.2.3.tgz --set image.repository=here", `image: "here:1.2.3"`)
 
 	u.sh("kubectl apply --warnings-as-errors -f install.yaml && kubectl wait --for=condition=Established crd --all")
 	var args []string
@@ -116,7 +116,7 @@ func TestTheArchiveAndThePlainManifest(t *testing.T) {
 	u.sh("kubectl bellows adopt web -n " + namespace)
 	u.expectScaling(namespace)
 
-	// The manifest says how to remove it. Nothing here finishes deleting a namespace.
+	// The manifest says how to remove it. Nothing here finishes a deletion that waits.
 	u.sh(`sed -n 's/^#   //p' install.yaml | sed 's/^kubectl delete/& --wait=false/' | sh -e`)
 	if left := u.sh("kubectl get hpa,clusterrolebindings -o yaml -n " + namespace); strings.Contains(left, "bellows.dev/parked") || strings.Contains(left, "bellows-system") {
 		t.Errorf("after the removal:\n%s", left)

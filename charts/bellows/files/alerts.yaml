@@ -2,7 +2,7 @@ groups:
 - name: bellows
   rules:
   - alert: BellowsHasNoLeader
-    expr: max by (job) (bellows_leader) < 1 or absent(bellows_leader)
+    expr: max by (job, namespace) (bellows_leader) < 1 or absent(bellows_leader)
     for: 2m
     labels: {severity: critical}
     annotations:

@@ -17,10 +17,13 @@ const (
 
 const manifestHead = `# Bellows %s, from %s. "make push IMAGE=..." sets where that is.
 #
-# To remove it, first give adopted HPAs back and wake sleeping workloads:
+# To remove it, give adopted HPAs back and wake sleeping workloads, both before
+# the controller stops and after:
 #
 #   bellows release --all -A
-#   kubectl delete -f install.yaml
+#   kubectl delete deployment bellows -n bellows-system --cascade=foreground
+#   bellows release --all -A
+#   kubectl delete -f install.yaml --ignore-not-found
 #
 # That deletes the CRD too, and with it every Autoscaler.
 apiVersion: v1
@@ -46,7 +49,7 @@ func (r *release) writeManifest(ctx context.Context) error {
 	}
 	repository := cmp.Or(r.repository, unsetRepository)
 	rendered, err := r.command(ctx, nil, r.helm, "template", "bellows", chart, "--namespace=bellows-system", "--no-hooks",
-		"--set=adoption.enabled=true", "--set-string=image.repository="+repository)
+		"--kube-version=1.34.0", "--set=adoption.enabled=true", "--set-string=image.repository="+repository)
 	if err != nil {
 		return err
 	}

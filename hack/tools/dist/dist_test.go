@@ -89,6 +89,7 @@ func TestMistakesAreNamedBeforeAnyWork(t *testing.T) {
 		"-version=1.2 build":                  "like 1.2.3",
 		"-image=bellows build":                "a registry and a repository",
 		"-image=127.0.0.1:1/bellows:1.0 push": "with no tag",
+		"-platforms=linux build":              "takes some of linux/amd64",
 		"push":                                "say where to",
 		"-image=127.0.0.1:1/bellows push":     "run `make dist` first",
 	} {

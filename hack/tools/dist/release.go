@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,7 +32,7 @@ type release struct {
 }
 
 func (r *release) build(ctx context.Context, platforms []string) error {
-	if err := errors.Join(r.identify(ctx), r.checkRepository()); err != nil {
+	if err := errors.Join(r.identify(ctx), r.checkRepository(), checkPlatforms(platforms)); err != nil {
 		return err
 	}
 	license, err := os.ReadFile(filepath.Join(r.root, "LICENSE"))
@@ -63,6 +64,15 @@ func (r *release) build(ctx context.Context, platforms []string) error {
 		return err
 	}
 	return r.finish(ctx)
+}
+
+func checkPlatforms(platforms []string) error {
+	for i, platform := range platforms {
+		if !slices.Contains(strings.Split(allPlatforms, ","), platform) || slices.Contains(platforms[:i], platform) {
+			return fmt.Errorf("cannot build for %q: PLATFORMS takes some of %s, each once", platform, allPlatforms)
+		}
+	}
+	return nil
 }
 
 // finish writes what depends on where the image is.
@@ -116,8 +126,10 @@ func (r *release) identify(ctx context.Context) error {
 	if r.commit != "" {
 		untagged += fmt.Sprintf(".g%.12s", r.commit)
 	}
-	if git("status", "--porcelain") != "" {
-		tag, untagged = "", untagged+".dirty"
+	if changed := git("status", "--porcelain"); changed != "" {
+		// Nodes would keep the image that they have under the same tag.
+		edits := sha256.Sum256([]byte(changed + git("diff", "HEAD")))
+		tag, untagged = "", fmt.Sprintf("%s.dirty%x", untagged, edits[:4])
 	}
 	if r.version = strings.TrimPrefix(cmp.Or(r.version, tag, untagged), "v"); !semanticVersion.MatchString(r.version) {
 		return fmt.Errorf("%q is no version: set VERSION to one like 1.2.3 or 1.2.3-rc.1", r.version)

@@ -1,8 +1,9 @@
-package history
+package report
 
 import (
 	"math"
 
+	"github.com/bellows-autoscaler/bellows/internal/history"
 	"github.com/bellows-autoscaler/bellows/internal/sim"
 )
 
@@ -21,8 +22,8 @@ type Fit struct {
 	Actual []float64 `json:"-"`
 }
 
-// Compare returns nil if the real counts are not known.
-func (h *History) Compare(timeline *sim.Timeline) *Fit {
+// fitOf returns nil if the real counts are not known.
+func fitOf(h *history.History, timeline *sim.Timeline) *Fit {
 	if h.Replicas == nil {
 		return nil
 	}
