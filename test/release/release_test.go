@@ -130,7 +130,7 @@ func TestGoInstallFromAClone(t *testing.T) {
 	}
 	// With these settings it shares compiled packages with the archive.
 	commit := u.sh(`git clone -q "file://$REPOSITORY" clone && cd clone
-		GOBIN="$BIN" CGO_ENABLED=0 go install -trimpath ./cmd/bellows
+		GOBIN="$BIN" CGO_ENABLED=0 go install -trimpath -buildvcs=true ./cmd/bellows
 		ln -s bellows "$BIN/kubectl-bellows" && ln -s bellows "$BIN/kubectl_complete-bellows"
 		git rev-parse HEAD`)
 	u.expect("bellows version -o json", `"commit": "`+strings.TrimSpace(commit)+`",`+"\n"+`  "modified": false`)

@@ -145,7 +145,7 @@ func (r *release) compile(ctx context.Context, system, arch string) ([]byte, err
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "bellows")
 	if _, err := r.command(ctx, []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch},
-		"go", "build", "-trimpath", "-ldflags=-s -w -X "+versionVariable+"=v"+r.version, "-o", binary, "./cmd/bellows"); err != nil {
+		"go", "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w -X "+versionVariable+"=v"+r.version, "-o", binary, "./cmd/bellows"); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
