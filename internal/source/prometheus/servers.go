@@ -42,15 +42,17 @@ type server struct {
 	gate       *gate.Gate
 }
 
+type serversFile struct {
+	Servers []serverSpec `yaml:"servers"`
+}
+
 // LoadServers reads the administrator's file. Paths in it are relative to it.
 func LoadServers(path string) (Servers, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	var file struct {
-		Servers []serverSpec `yaml:"servers"`
-	}
+	var file serversFile
 	if err := yaml.UnmarshalStrict(content, &file); err != nil {
 		return nil, fmt.Errorf("%w; docs/sources.md has the format", err)
 	}
