@@ -23,10 +23,12 @@ demo: ## Watch Bellows scale a web service on a local control plane
 	@hack/programs.sh $(SANDBOX)
 	@go run ./test/demo
 
-# One package at a time, since several start a control plane. The last three
+# Compiled on all cores, but run one package at a time, since several start a
+# control plane. The last three
 # keep a beat or build releases, so they run without the race detector's slowdown.
 test: ## Run every test, those on a real control plane included
 	hack/programs.sh $(SANDBOX) metrics-server prometheus kube-proxy
+	go build -race ./... && go build ./...
 	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -race -p 1 -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '/test/(differential|zero|release)')
 	BELLOWS_REQUIRE_SANDBOX=1 go test -count=1 -p 1 -parallel 4 -timeout 30m ./test/differential ./test/zero ./test/release
 	go -C hack/tools/dist test -count=1 -timeout 30m .
