@@ -24,8 +24,8 @@ demo: ## Watch Bellows scale a web service on a local control plane
 	@go run ./test/demo
 
 # Compiled on all cores, but run one package at a time, since several start a
-# control plane. The last three
-# keep a beat or build releases, so they run without the race detector's slowdown.
+# control plane. Those that keep a beat or build releases run without the race
+# detector's slowdown.
 test: ## Run every test, those on a real control plane included
 	hack/programs.sh $(SANDBOX) metrics-server prometheus kube-proxy
 	go build -race ./... && go build ./...
