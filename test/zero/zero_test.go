@@ -243,7 +243,8 @@ func TestEachWayOutWakesAndLeavesNoSlice(t *testing.T) {
 
 func TestWhatCannotWorkKeepsItAwakeAndIsExplained(t *testing.T) {
 	t.Parallel()
-	e := asleep(t, "unsuitable")
+	// The slice of a Service that selects no pod stays for maxWait.
+	e := asleep(t, "unsuitable", "maxWait: 5s")
 	e.kubectl("set selector service NAME app=another")
 	e.waitForStatus("does not select pod")
 	e.kubectl("create service clusterip NAME-headless --clusterip=None")

@@ -63,6 +63,8 @@ func inBubble(t *testing.T, scrapes []string, test func(*rig)) {
 		r.addPod("10.0.0.1")
 		test(r)
 		time.Sleep(time.Minute)
+		r.reader.mu.Lock()
+		defer r.reader.mu.Unlock()
 		if len(r.reader.pages) > 0 {
 			t.Error("a page that nobody reads is still remembered")
 		}
