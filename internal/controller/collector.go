@@ -128,6 +128,8 @@ func (collector) Describe(descs chan<- *prometheus.Desc) {
 		queueDepthDesc, shadowAgreedDesc, shadowPodHoursDesc, shadowDiffersDesc, shadowDifferenceDesc,
 		shadowDifferencePodsDesc, shadowBlindDesc, shadowInfoDesc, minDesc, maxDesc, metricTargetDesc, metricValueDesc,
 		metricReplicasDesc, rescaleTimeDesc, rescaleFromDesc, rescaleToDesc, rescaleValueDesc, rescaleReplicasDesc,
+		metricFailedDesc, warningDesc, queueMessagesDesc, queueRateDesc, queueOldestDesc, objectiveMissedDesc,
+		objectiveBudgetDesc, podCapacityDesc,
 	} {
 		descs <- desc
 	}

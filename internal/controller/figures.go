@@ -11,7 +11,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// This file has the series from which `history` and `explain --at` tell an Autoscaler's past.
+// This file has the series on an Autoscaler's metrics and its last change. `history` and `explain --at` tell its past
+// from them.
 
 const (
 	// maxMetricsExported and maxMetricLabel bound what one tenant's object can add to the page.
@@ -32,6 +33,11 @@ var (
 		"A metric's reading at the last evaluation, in the unit of its target.", "metric")
 	metricReplicasDesc = newObjectDesc("bellows_metric_replicas",
 		"The replica count that a metric asked for at the last evaluation, and what shaped it.", "metric", "cause")
+	metricFailedDesc = newObjectDesc("bellows_metric_failed",
+		"1 while a metric cannot be used, with its source and the step of reading that failed.",
+		"metric", "source", "step")
+	warningDesc = newObjectDesc("bellows_warning",
+		"1 while the last decision has a remark that someone should act on.", "reason")
 
 	rescaleTimeDesc = newObjectDesc("bellows_rescale_timestamp_seconds",
 		"When Bellows last changed the count, with the cause, the deciding metric and what limited the change.",
@@ -50,6 +56,7 @@ var (
 type figures struct {
 	min, max int32
 	metrics  []metricFigures
+	warnings []narrate.Topic
 	// rescale outlasts its evaluation, because most evaluations fall between two scrapes.
 	rescale *rescaleFigures
 }
@@ -62,6 +69,17 @@ type metricFigures struct {
 	cause    cause.Cause
 	value    float64
 	replicas int32
+
+	// failure is set if the metric failed, even in part, and queue if its source is a queue.
+	failure   *failureFigures
+	queue     *decide.Queue
+	objective objectiveFigures
+}
+
+type failureFigures struct {
+	source string
+	// step is empty unless the source is a queue or a database.
+	step decide.ReadStep
 }
 
 type rescaleFigures struct {
@@ -88,6 +106,11 @@ func figuresOf(r *status.Result, earlier *figures) *figures {
 		// Two series with the same labels would fail the whole page.
 		if !slices.ContainsFunc(f.metrics, func(other metricFigures) bool { return other.name == m.name }) {
 			f.metrics = append(f.metrics, m)
+		}
+	}
+	for _, remark := range r.Remarks {
+		if remark.Warning() && !slices.Contains(f.warnings, remark.Topic) {
+			f.warnings = append(f.warnings, remark.Topic)
 		}
 	}
 	switch {
@@ -119,6 +142,11 @@ func proposalFigures(p *decide.Proposal) metricFigures {
 		m.value = inUnitOf(&p.Metric, p.Level.For(&p.Metric))
 		m.replicas = p.Replicas
 	}
+	if p.Failure != nil && !p.AwaitsSamples {
+		m.failure = &failureFigures{source: p.From, step: p.FailedStep}
+	}
+	m.queue = p.Queue
+	m.objective = objectiveOf(p)
 	return m
 }
 
@@ -133,18 +161,35 @@ func inUnitOf(m *decide.Metric, figure int64) float64 {
 func (f *figures) collect(object objectSeries, now time.Time) {
 	object.gauge(minDesc, float64(f.min))
 	object.gauge(maxDesc, float64(f.max))
-	for _, m := range f.metrics {
-		metric := object.with(label("metric", m.name))
-		metric.with(label("type", string(m.targetType))).gauge(metricTargetDesc, m.target)
-		if m.cause != "" {
-			metric.gauge(metricValueDesc, m.value)
-			metric.with(label("cause", string(m.cause))).gauge(metricReplicasDesc, float64(m.replicas))
-		}
+	for i := range f.metrics {
+		f.metrics[i].collect(object)
 	}
-	r := f.rescale
-	if r == nil || now.Sub(r.time) > rescaleExportedFor {
-		return
+	for _, topic := range f.warnings {
+		object.with(label("reason", string(topic))).gauge(warningDesc, 1)
 	}
+	if f.rescale != nil && now.Sub(f.rescale.time) <= rescaleExportedFor {
+		f.rescale.collect(object)
+	}
+}
+
+func (m *metricFigures) collect(object objectSeries) {
+	metric := object.with(label("metric", m.name))
+	metric.with(label("type", string(m.targetType))).gauge(metricTargetDesc, m.target)
+	if m.cause != "" {
+		metric.gauge(metricValueDesc, m.value)
+		metric.with(label("cause", string(m.cause))).gauge(metricReplicasDesc, float64(m.replicas))
+	}
+	if m.failure != nil {
+		metric.with(label("source", m.failure.source), label("step", string(m.failure.step))).
+			gauge(metricFailedDesc, 1)
+	}
+	if m.queue != nil {
+		collectQueue(metric, m.queue)
+	}
+	m.objective.collect(metric)
+}
+
+func (r *rescaleFigures) collect(object objectSeries) {
 	object.with(label("cause", string(r.cause)), label("metric", r.deciding.name), label("reason", r.reason)).
 		gauge(rescaleTimeDesc, float64(r.time.UnixMilli())/1000)
 	object.gauge(rescaleFromDesc, float64(r.from))

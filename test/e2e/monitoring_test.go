@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"reflect"
@@ -9,12 +10,33 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bellows-autoscaler/bellows/test/harness"
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
+
+// monitor starts a Prometheus that scrapes a replica and evaluates the chart's alerts. The function lists those alerts,
+// each with the name of its autoscaler.
+func (e *env) monitor(b *harness.Bellows) (*sandbox.Prometheus, func() string) {
+	prometheus, err := harness.StartPrometheus(e.Context(), e.cluster,
+		harness.Path("charts/bellows/files/alerts.yaml"), b)
+	e.check(err)
+	e.Cleanup(prometheus.Stop)
+	return prometheus, func() string {
+		// ALERTS also lists pending alerts, so a test need not wait for their `for` clauses.
+		series, err := harness.Query(e.Context(), prometheus, "ALERTS")
+		e.check(err)
+		var names []string
+		for _, labels := range series {
+			names = append(names, flat(labels["alertname"]+" "+labels["name"]+" "+labels["source"]))
+		}
+		slices.Sort(names)
+		return strings.Join(names, ", ")
+	}
+}
 
 func TestTheAlertsFireAndTheDashboardFills(t *testing.T) {
 	sandbox.Require(t, "prometheus")
@@ -24,21 +46,7 @@ func TestTheAlertsFireAndTheDashboardFills(t *testing.T) {
 	e.createQueueWorkload(full, 2)
 	e.createQueueWorkload(queueHPA("blind"), 2)
 	b := e.start("--metrics-timeout=8s")
-	prometheus, err := harness.StartPrometheus(t.Context(), e.cluster,
-		harness.Path("charts/bellows/files/alerts.yaml"), b)
-	e.check(err)
-	defer prometheus.Stop()
-	// ALERTS also lists pending alerts, so the test need not wait for their `for` clauses.
-	alerts := func() string {
-		series, err := harness.Query(t.Context(), prometheus, "ALERTS")
-		e.check(err)
-		var names []string
-		for _, labels := range series {
-			names = append(names, strings.TrimSpace(labels["alertname"]+" "+labels["name"]))
-		}
-		slices.Sort(names)
-		return strings.Join(names, ", ")
-	}
+	prometheus, alerts := e.monitor(b)
 
 	e.setQueue("full", 4)
 	eventually(e, "at the maximum, the alerts", "BellowsHeldAtMaximum full", alerts)
@@ -49,9 +57,43 @@ func TestTheAlertsFireAndTheDashboardFills(t *testing.T) {
 		return true
 	})
 	e.eventuallyHas(alerts, "BellowsMetricIsFailing blind", "BellowsEvaluationsAreLate")
-	e.check(harness.WaitForDashboard(t.Context(), prometheus, false))
+	e.check(harness.WaitForDashboard(t.Context(), prometheus, harness.ReplicasRow, harness.EvaluationsRow))
 	b.Stop()
 	e.eventuallyHas(alerts, "BellowsHasNoLeader")
+}
+
+func TestAQueueIsOnTheDashboardAndItsFailureAlertsThroughAFallback(t *testing.T) {
+	sandbox.Require(t, "prometheus")
+	e := parallelEnv(t)
+	server := e.startRedis()
+	e.check(server.Client.XGroupCreateMkStream(e.Context(), "orders", "workers", "0").Err())
+	for range 3 {
+		e.check(server.Client.XAdd(e.Context(), &redis.XAddArgs{Stream: "orders", Values: []string{"a", "b"}}).Err())
+	}
+	e.check(server.Client.XReadGroup(e.Context(),
+		&redis.XReadGroupArgs{Group: "workers", Consumer: "one", Streams: []string{"orders", ">"}, Count: 1}).Err())
+	e.createDeployment("worker", 1)
+	e.apply(`
+{apiVersion: autoscaling.bellows.dev/v1alpha1, kind: Autoscaler, metadata: {name: worker}, spec: {
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: worker}, maxReplicas: 9,
+  fallback: {replicas: 7, after: 1s},
+  metrics: [{type: External, external: {metric: {name: jobs}, target: {type: AverageValue, averageValue: 1}},
+    from: {redisStream: {connection: cache, stream: orders, group: workers}}}]}}`)
+	b := e.start("--connections=" + e.tempFile(fmt.Sprintf(
+		"connections: [{name: cache, namespaces: [%s], redis: {address: %q, passwordFile: %q}}]",
+		e.namespace, server.Address, e.tempFile(redisPassword))))
+	prometheus, alerts := e.monitor(b)
+
+	e.check(harness.WaitForDashboard(t.Context(), prometheus, harness.QueuesRow))
+	series := `bellows_queue_messages{kind="Autoscaler",metric="jobs",name="worker",namespace="` + e.namespace
+	e.expectIn(e.metricsPage(b), series+`",state="waiting"} 2`, series+`",state="in_flight"} 1`)
+	eventually(e, "in health, the alerts", "", alerts)
+
+	server.Kill()
+	e.waitForReplicas("worker", 7)
+	e.waitForEvaluations(b, 12)
+	eventually(e, "in the fallback, the alerts", "BellowsMetricIsFailing worker Redis", alerts)
+	e.expectIn(e.metricsPage(b), `source="Redis",step="Connection"} 1`)
 }
 
 func TestTheChartShipsTheAlertsAndTheDashboardUnchanged(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
@@ -44,30 +45,64 @@ func Query(ctx context.Context, p *sandbox.Prometheus, query string) (series []m
 	return series, err
 }
 
-// WaitForDashboard waits until the dashboard's queries return data. It runs those about the
-// activator if ofActivator is set, and all the others if not.
-func WaitForDashboard(ctx context.Context, p *sandbox.Prometheus, ofActivator bool) error {
-	content, err := os.ReadFile(Path("charts/bellows/files/dashboard.json"))
-	var dashboard struct {
-		Panels []struct{ Targets []struct{ Expr string } }
-	}
-	if err := errors.Join(err, json.Unmarshal(content, &dashboard)); err != nil {
+// The rows of the dashboard. Each needs other workloads to fill it, so each has a test of its own.
+const (
+	ReplicasRow    = "Replicas"
+	EvaluationsRow = "Evaluations and sources"
+	QueuesRow      = "Queues"
+	ObjectivesRow  = "Objectives"
+	AttentionRow   = "Autoscalers that need attention"
+	ActivatorRow   = "Activator"
+)
+
+// WaitForDashboard waits until every query in some rows of the dashboard returns data.
+func WaitForDashboard(ctx context.Context, p *sandbox.Prometheus, rows ...string) error {
+	queries, err := dashboardQueries()
+	if err != nil {
 		return err
 	}
 	variables := strings.NewReplacer("$namespace", ".+", "$name", ".+", "$__rate_interval", "1m")
-	err = errors.New("the dashboard has no such query")
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			if strings.Contains(target.Expr, "bellows_activator_") != ofActivator {
-				continue
-			}
-			if err = Until(ctx, func() (bool, error) {
-				series, err := Query(ctx, p, variables.Replace(target.Expr))
+	for _, row := range rows {
+		if len(queries[row]) == 0 {
+			return fmt.Errorf("the dashboard has no queries in the row %q", row)
+		}
+		for _, query := range queries[row] {
+			if err := Until(ctx, func() (bool, error) {
+				series, err := Query(ctx, p, variables.Replace(query))
 				return len(series) > 0, err
 			}); err != nil {
-				return fmt.Errorf("%s: %w", target.Expr, err)
+				return fmt.Errorf("%s: %w", query, err)
 			}
 		}
 	}
-	return err
+	return nil
+}
+
+// dashboardQueries returns the dashboard's queries by the titles of their rows.
+func dashboardQueries() (map[string][]string, error) {
+	content, err := os.ReadFile(Path("charts/bellows/files/dashboard.json"))
+	var dashboard struct {
+		Panels []struct {
+			Type, Title string
+			Targets     []struct{ Expr string }
+		}
+	}
+	if err := errors.Join(err, json.Unmarshal(content, &dashboard)); err != nil {
+		return nil, err
+	}
+	tested := []string{ReplicasRow, EvaluationsRow, QueuesRow, ObjectivesRow, AttentionRow, ActivatorRow}
+	queries := map[string][]string{}
+	var row string
+	for _, panel := range dashboard.Panels {
+		if panel.Type == "row" {
+			row = panel.Title
+		}
+		if !slices.Contains(tested, row) {
+			return nil, fmt.Errorf("the dashboard's panel %q is in no row that a test fills", panel.Title)
+		}
+		for _, target := range panel.Targets {
+			queries[row] = append(queries[row], target.Expr)
+		}
+	}
+	return queries, nil
 }

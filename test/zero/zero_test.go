@@ -385,7 +385,7 @@ func TestTheDashboardShowsTheActivator(t *testing.T) {
 	conn, _, err := Dial(t.Context(), e.Echo(0))
 	e.check(err)
 	defer conn.Close()
-	e.check(harness.WaitForDashboard(t.Context(), prometheus, true))
+	e.check(harness.WaitForDashboard(t.Context(), prometheus, harness.ActivatorRow))
 }
 
 func TestActivatorsComeAndGo(t *testing.T) {

@@ -30,9 +30,37 @@ groups:
       summary: "{{ $labels.namespace }}/{{ $labels.name }} needs more pods than maxReplicas allows."
       description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}`, and raise the maximum if the load is real.
   - alert: BellowsMetricIsFailing
-    expr: max by (kind, namespace, name) (bellows_held{reason=~"FailedGet.*Metric"}) == 1
+    # An HPA has only the second series. An Autoscaler's first one lasts through a fallback, which ends the second.
+    expr: |
+      max by (kind, namespace, name, metric, source) (bellows_metric_failed) == 1
+      or on (kind, namespace, name)
+      max by (kind, namespace, name) (bellows_held{reason=~"FailedGet.*Metric"}) == 1
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.name }} keeps its count because a metric cannot be read."
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} cannot read a metric{{ with $labels.source }} from {{ . }}{{ end }}, so it does not scale down."
       description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}` for the cause.
+  - alert: BellowsObjectiveIsMissed
+    # Adaptive uses nearly all of its budget on purpose, and makes up for a small excess by itself.
+    expr: |
+      max by (kind, namespace, name, metric, objective)
+        (bellows_objective_missed_ratio / bellows_objective_budget_ratio) > 1.5
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage }} of its {{ $labels.objective }} budget."
+      description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}`. Look for a low maxReplicas, pods that start slowly, or spikes that need a higher minReplicas.
+  - alert: BellowsObjectiveCannotBeMeasured
+    expr: max by (kind, namespace, name, reason) (bellows_warning{reason=~"LatencyUnknown|CompletionsUnknown"}) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} cannot read its latency or its queue's completions, so it does not scale down."
+      description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}` for the cause.
+  - alert: BellowsMorePodsWouldNotHelp
+    expr: max by (kind, namespace, name) (bellows_warning{reason="MorePodsWouldNotHelp"}) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} is slow for a reason that more pods do not cure."
+      description: Run `bellows explain {{ $labels.name }} -n {{ $labels.namespace }}`, and look at what the pods depend on, such as a database or the queue's partitions.
