@@ -7,11 +7,8 @@
 package handover
 
 import (
-	"slices"
-
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler/client"
 	"github.com/bellows-autoscaler/bellows/internal/kube"
-	"github.com/bellows-autoscaler/bellows/internal/shard"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
 
@@ -22,8 +19,6 @@ type Client struct {
 	scaler      *workload.Scaler
 	// recordNamespace holds the Leases that record sleeping workloads. It is empty if they are not used.
 	recordNamespace string
-	// shards limits what the methods that work on all objects find.
-	shards []shard.Shard
 }
 
 // NewClient returns a Client for the cluster. recordNamespace is Bellows's own namespace, or empty if the caller has no
@@ -34,13 +29,7 @@ func NewClient(cluster *kube.Cluster, recordNamespace string) *Client {
 		autoscalers:     client.New(cluster),
 		scaler:          workload.NewScaler(cluster),
 		recordNamespace: recordNamespace,
-		shards:          []shard.Shard{shard.Whole},
 	}
-}
-
-// skips reports whether a namespace is in none of the client's shards.
-func (c *Client) skips(namespace string) bool {
-	return !slices.ContainsFunc(c.shards, func(s shard.Shard) bool { return s.Has(namespace) })
 }
 
 // Report is called for each change that a Client makes. The message continues a sentence whose subject is the object,

@@ -5,16 +5,28 @@ import (
 	"fmt"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler"
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler/status"
-	"github.com/bellows-autoscaler/bellows/internal/kube"
 	"github.com/bellows-autoscaler/bellows/internal/scaletozero/sleep"
+	"github.com/bellows-autoscaler/bellows/internal/shard"
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 )
+
+// scope is the part of a cluster that a release or the watchdog works on.
+type scope struct {
+	// namespace is empty for all namespaces.
+	namespace string
+	// An API server cannot select by shards, so each listing drops what skips rejects.
+	shards []shard.Shard
+}
+
+func allShardsIn(namespace string) scope { return scope{namespace, []shard.Shard{shard.Whole}} }
+
+// skips reports whether a namespace is in none of the scope's shards.
+func (in scope) skips(namespace string) bool {
+	return !slices.ContainsFunc(in.shards, func(s shard.Shard) bool { return s.Has(namespace) })
+}
 
 // inventory holds the objects that tell which workloads are asleep.
 type inventory struct {
@@ -22,21 +34,20 @@ type inventory struct {
 	records     []*sleep.Record
 }
 
-// listInventory lists one namespace, or all if it is empty. It fails if either list does: without the Autoscalers
-// every record would look orphaned, and without the records a hold could be missed. With an error, it returns the
-// Autoscalers that it has listed so far.
-func (c *Client) listInventory(ctx context.Context, namespace string) (*inventory, error) {
+// listInventory fails if either list does: without the Autoscalers every record would look orphaned, and without the
+// records a hold could be missed. With an error, it returns the Autoscalers that it has listed so far.
+func (c *Client) listInventory(ctx context.Context, in scope) (*inventory, error) {
 	// A sleep is in the status before it has a record. In this order, no listed status is older than a listed record.
-	records, err := c.listSleepRecords(ctx, namespace)
+	records, err := c.listSleepRecords(ctx, in.namespace)
 	if err != nil {
 		return &inventory{}, err
 	}
-	autoscalers, err := c.autoscalers.List(ctx, namespace)
+	autoscalers, err := c.autoscalers.List(ctx, in.namespace)
 	if err != nil {
 		err = fmt.Errorf("list Autoscalers: %w", err)
 	}
-	autoscalers = slices.DeleteFunc(autoscalers, func(a *autoscaler.Object) bool { return c.skips(a.Namespace) })
-	records = slices.DeleteFunc(records, func(record *sleep.Record) bool { return c.skips(record.Namespace) })
+	autoscalers = slices.DeleteFunc(autoscalers, func(a *autoscaler.Object) bool { return in.skips(a.Namespace) })
+	records = slices.DeleteFunc(records, func(record *sleep.Record) bool { return in.skips(record.Namespace) })
 	return &inventory{autoscalers: autoscalers, records: records}, err
 }
 
@@ -74,14 +85,12 @@ func (c *Client) sleepingWorkloadsOf(
 	}
 	ref := a.Spec.ScaleTargetRef
 	if a.Spec.HPARef != nil {
-		ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-		defer cancel()
-		hpas := c.cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(a.Namespace)
-		hpa, err := hpas.Get(ctx, a.Spec.HPARef.Name, metav1.GetOptions{})
-		if err == nil {
-			ref = hpa.Spec.ScaleTargetRef
-		} else if !apierrors.IsNotFound(err) {
+		hpa, err := c.autoscalers.GetHPA(ctx, a.Namespace, a.Spec.HPARef.Name)
+		if err != nil {
 			return own, fmt.Errorf("read hpa %s/%s: %w", a.Namespace, a.Spec.HPARef.Name, err)
+		}
+		if hpa != nil {
+			ref = hpa.Spec.ScaleTargetRef
 		}
 	}
 	fromStatus := sleep.FromStatus(a, ref)

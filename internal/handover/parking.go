@@ -37,17 +37,18 @@ func (c *Client) Unpark(ctx context.Context, namespace, name string, report Repo
 	return nil
 }
 
-// unparkAll unparks the HPAs of a namespace, or of all namespaces if it is empty. It continues after a failure.
-func (c *Client) unparkAll(ctx context.Context, namespace string, report Report) error {
+// unparkAll unparks the HPAs in a scope. It continues after a failure.
+func (c *Client) unparkAll(ctx context.Context, in scope, report Report) error {
 	nameIfParked := func(hpa *autoscaler.HPA) *types.NamespacedName {
 		parked := autoscaler.HasParkingAnnotation(&hpa.ObjectMeta) || autoscaler.HandoverUnfinished(hpa)
-		if parked && !c.skips(hpa.Namespace) {
+		if parked && !in.skips(hpa.Namespace) {
 			return &types.NamespacedName{Namespace: hpa.Namespace, Name: hpa.Name}
 		}
 		return nil
 	}
 	var errs []error
-	parked, err := kube.ListAll(ctx, c.cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(namespace), nameIfParked)
+	hpas := c.cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(in.namespace)
+	parked, err := kube.ListAll(ctx, hpas, nameIfParked)
 	if err != nil {
 		// The HPAs on the pages before the failure can still be given back.
 		errs = append(errs, fmt.Errorf("list HPAs: %w", err))

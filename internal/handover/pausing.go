@@ -53,13 +53,13 @@ func (c *Client) Resume(ctx context.Context, scaledObject autoscaler.Key, report
 	return nil
 }
 
-// listScaledObjects lists one namespace, or all if it is empty. Without the permission there are none, as for an
-// installation without adoption, unless one of the Autoscalers shows that it has paused one.
+// listScaledObjects returns none if it may not list them, as in an installation without adoption. That is an error only
+// if one of the Autoscalers shows that it has paused one.
 func (c *Client) listScaledObjects(
-	ctx context.Context, namespace string, autoscalers []*autoscaler.Object,
+	ctx context.Context, in scope, autoscalers []*autoscaler.Object,
 ) ([]*scaledobject.Object, error) {
-	all, err := scaledobject.List(ctx, c.cluster, namespace)
-	all = slices.DeleteFunc(all, func(o *scaledobject.Object) bool { return c.skips(o.Key.Namespace) })
+	all, err := scaledobject.List(ctx, c.cluster, in.namespace)
+	all = slices.DeleteFunc(all, func(o *scaledobject.Object) bool { return in.skips(o.Key.Namespace) })
 	if err == nil || apierrors.IsForbidden(err) && !slices.ContainsFunc(autoscalers, hasPausedScaledObject) {
 		return all, nil
 	}

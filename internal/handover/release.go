@@ -18,19 +18,20 @@ import (
 // Autoscalers that took them over. It also wakes every sleeping workload, and takes the activator out of every Service.
 // It continues after a failure.
 func (c *Client) ReleaseAll(ctx context.Context, namespace string, report Report) error {
-	found, listErr := c.listInventory(ctx, namespace)
-	scaledObjects, err := c.listScaledObjects(ctx, namespace, found.autoscalers)
+	in := allShardsIn(namespace)
+	found, listErr := c.listInventory(ctx, in)
+	scaledObjects, err := c.listScaledObjects(ctx, in, found.autoscalers)
 	errs := []error{listErr, err}
 	for _, a := range found.autoscalers {
 		if !namesOneOf(a, scaledObjects) {
 			errs = append(errs, c.releaseAutoscaler(ctx, a, found, report))
 		}
 	}
-	errs = append(errs, c.unparkAll(ctx, namespace, report))
+	errs = append(errs, c.unparkAll(ctx, in, report))
 	errs = append(errs, c.releaseScaledObjects(ctx, scaledObjects, found, report))
 	if listErr == nil {
 		errs = append(errs, c.wakeOrphans(ctx, found, report))
-		errs = append(errs, c.newSliceRemover(namespace, "").removeAll(ctx, found, report))
+		errs = append(errs, c.newSliceRemover("").removeAll(ctx, in, found, report))
 	}
 	return errors.Join(errs...)
 }

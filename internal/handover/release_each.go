@@ -28,7 +28,7 @@ func CheckReleasable(target client.Found) error {
 func (c *Client) Release(
 	ctx context.Context, namespace string, targets []client.Found, report Report,
 ) (failures []error) {
-	found, listErr := c.listInventory(ctx, namespace)
+	found, listErr := c.listInventory(ctx, allShardsIn(namespace))
 	report = report.oneAtATime()
 	errs := make([]error, len(targets))
 	var (
@@ -71,7 +71,7 @@ func (c *Client) releaseSleeper(ctx context.Context, a *autoscaler.Object, found
 		return err
 	}
 	own := &inventory{autoscalers: []*autoscaler.Object{a}, records: found.records}
-	return c.newSliceRemover(a.Namespace, a.Name).removeAll(ctx, own, report)
+	return c.newSliceRemover(a.Name).removeAll(ctx, allShardsIn(a.Namespace), own, report)
 }
 
 // oneAtATime returns a Report that may be called from several goroutines.

@@ -33,8 +33,8 @@ const podStartTimeout = 2 * time.Minute
 // use.
 type sliceRemover struct {
 	client *Client
-	// namespace and autoscalerName select the slices. An empty value selects all.
-	namespace, autoscalerName string
+	// autoscalerName selects the slices of one Autoscaler, unless it is empty.
+	autoscalerName string
 	// pending holds the slices that the last pass left in place.
 	pending map[types.UID]removalProgress
 }
@@ -47,8 +47,8 @@ type removalProgress struct {
 	endpointsReadySince time.Time
 }
 
-func (c *Client) newSliceRemover(namespace, autoscalerName string) *sliceRemover {
-	return &sliceRemover{client: c, namespace: namespace, autoscalerName: autoscalerName}
+func (c *Client) newSliceRemover(autoscalerName string) *sliceRemover {
+	return &sliceRemover{client: c, autoscalerName: autoscalerName}
 }
 
 // forget drops the progress that was made in a shard.
@@ -57,20 +57,20 @@ func (r *sliceRemover) forget(s shard.Shard) {
 }
 
 // removeAll makes passes until no slice is left. After podStartTimeout it no longer waits for pods.
-func (r *sliceRemover) removeAll(ctx context.Context, found *inventory, report Report) error {
+func (r *sliceRemover) removeAll(ctx context.Context, in scope, found *inventory, report Report) error {
 	deadline := time.Now().Add(podStartTimeout)
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		force := time.Now().After(deadline)
-		return r.pass(ctx, found, force, report)
+		return r.pass(ctx, in, found, force, report)
 	})
 }
 
 // pass wakes the workloads of orphaned slices, and deletes each slice whose Service has had a ready pod for the routing
 // delay. With force, it deletes every slice. finished reports whether none is left.
 func (r *sliceRemover) pass(
-	ctx context.Context, found *inventory, force bool, report Report,
+	ctx context.Context, in scope, found *inventory, force bool, report Report,
 ) (finished bool, err error) {
-	managed, err := r.listSlices(ctx, found)
+	managed, err := r.listSlices(ctx, in, found)
 	if err != nil {
 		return false, err
 	}
@@ -97,8 +97,8 @@ func (r *sliceRemover) pass(
 	return len(pending) == 0, errors.Join(errs...)
 }
 
-func (r *sliceRemover) listSlices(ctx context.Context, found *inventory) ([]*routing.Slice, error) {
-	api := r.client.cluster.Client.DiscoveryV1().EndpointSlices(r.namespace)
+func (r *sliceRemover) listSlices(ctx context.Context, in scope, found *inventory) ([]*routing.Slice, error) {
+	api := r.client.cluster.Client.DiscoveryV1().EndpointSlices(in.namespace)
 	managed, err := kube.ListAll(ctx, kube.WithLabelSelector(api, routing.ManagedSliceSelector), routing.TrimSlice)
 	if apierrors.IsForbidden(err) && len(r.pending) == 0 && !slices.ContainsFunc(found.autoscalers, usesActivator) {
 		// An installation without activation has no permission to list EndpointSlices, and has created none.
@@ -109,7 +109,7 @@ func (r *sliceRemover) listSlices(ctx context.Context, found *inventory) ([]*rou
 	}
 	return slices.DeleteFunc(managed, func(slice *routing.Slice) bool {
 		ofAnother := r.autoscalerName != "" && slice.Route.Autoscaler != r.autoscalerName
-		return ofAnother || r.client.skips(slice.Service.Namespace)
+		return ofAnother || in.skips(slice.Service.Namespace)
 	}), nil
 }
 

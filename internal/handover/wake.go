@@ -118,11 +118,8 @@ func (c *Client) scaleFromZero(
 // clearSleepInStatus makes a later scale to zero count as a person's pause.
 func (c *Client) clearSleepInStatus(ctx context.Context, a *v1alpha1.Autoscaler, applied *decide.Hold) error {
 	_, err := c.autoscalers.UpdateStatus(ctx, &a.ObjectMeta, status.WithSleepCleared(&a.Status, applied, time.Now()))
-	if err == nil || apierrors.IsNotFound(err) {
-		return nil
-	}
-	if apierrors.IsConflict(err) {
-		// Either a running controller updates the status itself, or the next call does.
+	// After a conflict, either a running controller updates the status itself, or the next call does.
+	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}
 	return fmt.Errorf("update the status of autoscaler %s/%s: %w", a.Namespace, a.Name, err)

@@ -35,7 +35,7 @@ type Watchdog struct {
 	// StaleAfter is how long the Lease must go without a renewal.
 	StaleAfter time.Duration
 
-	// clocks has one for each shard.
+	// clocks is indexed by shard.
 	clocks       []renewalClock
 	sliceRemover *sliceRemover
 	lastErr      atomic.Pointer[error]
@@ -51,7 +51,7 @@ type renewalClock struct {
 // Run watches the Lease until ctx ends.
 func (w *Watchdog) Run(ctx context.Context) {
 	w.Log.Info("watching the leader", "lease", w.LeaseNamespace+"/"+w.LeaseName, "staleAfter", w.StaleAfter.String())
-	w.sliceRemover = w.Client.newSliceRemover(w.Namespace, "")
+	w.sliceRemover = w.Client.newSliceRemover("")
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := w.check(ctx)
 		w.lastErr.Store(&err)
@@ -100,8 +100,7 @@ func (w *Watchdog) check(ctx context.Context) error {
 	if len(stale) == 0 {
 		return nil
 	}
-	w.Client.shards = stale
-	finished, err := w.failBack(ctx)
+	finished, err := w.failBack(ctx, scope{w.Namespace, stale})
 	if finished {
 		for _, s := range stale {
 			w.clocks[s.Index].waitingSince = time.Now()
@@ -110,7 +109,7 @@ func (w *Watchdog) check(ctx context.Context) error {
 	return err
 }
 
-// readRenewTimes returns that of each shard's Lease, or the zero time for one that is missing or was never renewed.
+// readRenewTimes returns when each shard's Lease was renewed, or the zero time if it is missing or was never renewed.
 func (w *Watchdog) readRenewTimes(ctx context.Context) ([]time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
 	defer cancel()
@@ -131,7 +130,7 @@ func (w *Watchdog) readRenewTimes(ctx context.Context) ([]time.Time, error) {
 
 // failBack gives everything back and wakes every sleeping workload. It has not finished while the activator is still in
 // a Service whose pods are starting, or if anything failed.
-func (w *Watchdog) failBack(ctx context.Context) (finished bool, err error) {
+func (w *Watchdog) failBack(ctx context.Context, in scope) (finished bool, err error) {
 	c := w.Client
 	// Permissions are checked each time, since a chart upgrade can grant them without restarting the watchdog.
 	allowed, err := c.UseSleepRecords(ctx, w.LeaseNamespace)
@@ -143,9 +142,9 @@ func (w *Watchdog) failBack(ctx context.Context) (finished bool, err error) {
 			"upgrade the chart", "namespace", w.LeaseNamespace)
 	}
 
-	unparkErr := c.unparkAll(ctx, w.Namespace, w.report)
-	found, err := c.listInventory(ctx, w.Namespace)
-	errs := []error{unparkErr, w.resumeScaledObjects(ctx, found)}
+	unparkErr := c.unparkAll(ctx, in, w.report)
+	found, err := c.listInventory(ctx, in)
+	errs := []error{unparkErr, w.resumeScaledObjects(ctx, in, found)}
 	if err != nil {
 		return false, errors.Join(append(errs, err)...)
 	}
@@ -153,15 +152,15 @@ func (w *Watchdog) failBack(ctx context.Context) (finished bool, err error) {
 		errs = append(errs, c.wakeWorkloadsOf(ctx, &a.Autoscaler, found.records, w.report))
 	}
 	errs = append(errs, c.wakeOrphans(ctx, found, w.report))
-	slicesRemoved, err := w.sliceRemover.pass(ctx, found, false, w.report)
+	slicesRemoved, err := w.sliceRemover.pass(ctx, in, found, false, w.report)
 	err = errors.Join(append(errs, err)...)
 	return slicesRemoved && err == nil, err
 }
 
 // resumeScaledObjects leaves out those whose workloads a hold keeps at zero, which KEDA would not respect. The first
 // failBack after the hold resumes them.
-func (w *Watchdog) resumeScaledObjects(ctx context.Context, found *inventory) error {
-	all, err := w.Client.listScaledObjects(ctx, w.Namespace, found.autoscalers)
+func (w *Watchdog) resumeScaledObjects(ctx context.Context, in scope, found *inventory) error {
+	all, err := w.Client.listScaledObjects(ctx, in, found.autoscalers)
 	all = slices.DeleteFunc(all, func(o *scaledobject.Object) bool {
 		return slices.ContainsFunc(found.autoscalers, func(a *autoscaler.Object) bool {
 			return o.IsReplacedBy(a) && isHeldAtZero(a)
