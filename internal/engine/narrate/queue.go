@@ -9,18 +9,12 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// Figure is one of the six figures of a queue.
-type Figure struct {
-	Name string
-	// Value is empty if the source does not know the figure.
-	Value string
-}
-
-// QueueFigures returns all six figures of a queue, always in the same order.
-func QueueFigures(q *decide.Queue) []Figure {
+// Queue words the six figures of a queue, such as "waiting 120, in flight 4, arrival rate 2.5/s; unknown: completion
+// rate, age of the oldest and useful parallelism".
+func Queue(q *decide.Queue) string {
 	perSecond := func(milli int64) string { return thousandths(milli) + "/s" }
 	age := func(d time.Duration) string { return text.Duration(d.Round(time.Second)) }
-	return []Figure{
+	figures := []struct{ name, value string }{
 		{"waiting", ifKnown(q.Waiting, thousandths)},
 		{"in flight", ifKnown(q.InFlight, thousandths)},
 		{"arrival rate", ifKnown(q.ArrivalRate, perSecond)},
@@ -28,17 +22,12 @@ func QueueFigures(q *decide.Queue) []Figure {
 		{"age of the oldest", ifKnown(q.OldestAge, age)},
 		{"useful parallelism", ifKnown(q.Parallelism, pods)},
 	}
-}
-
-// Queue words the six figures of a queue, such as "waiting 120, in flight 4, arrival rate 2.5/s; unknown: completion
-// rate, age of the oldest and useful parallelism".
-func Queue(q *decide.Queue) string {
 	var known, unknown, clauses []string
-	for _, figure := range QueueFigures(q) {
-		if figure.Value == "" {
-			unknown = append(unknown, figure.Name)
+	for _, figure := range figures {
+		if figure.value == "" {
+			unknown = append(unknown, figure.name)
 		} else {
-			known = append(known, figure.Name+" "+figure.Value)
+			known = append(known, figure.name+" "+figure.value)
 		}
 	}
 	if len(known) > 0 {

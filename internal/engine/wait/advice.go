@@ -46,7 +46,7 @@ func (n Need) pods() float64 { return max(n.ForArrivals+n.ForBacklog+n.InReserve
 
 // need returns the pods that work off, within the time to drain, the backlog that there will be once new pods serve.
 func (m *Model) need(o *Observation, h *horizons) Need {
-	rate := m.rate.value()
+	rate := m.rate.mean
 	if m.watch.state == Slowed {
 		// A trial needs more pods to be asked for.
 		rate /= trialGrowth
@@ -78,7 +78,7 @@ func (m *Model) Advise(o *Observation) Advice {
 	if !m.rate.known() {
 		return a
 	}
-	a.PodRate = m.rate.value()
+	a.PodRate = m.rate.mean
 	a.Ready = a.PodRate*h.maxWait >= 1
 	a.Arrivals = m.level
 	a.Need = m.need(o, &h)
@@ -98,7 +98,7 @@ func (m *Model) Advise(o *Observation) Advice {
 
 // isTooMuchFor reports whether a number of pods would not work off the queue in time.
 func (m *Model) isTooMuchFor(pods float64, o *Observation, h *horizons) bool {
-	return o.Depth > h.drain*m.rate.value()*pods
+	return o.Depth > h.drain*m.rate.mean*pods
 }
 
 // smallChange is the share of the count by which the need may differ without a change.

@@ -142,7 +142,7 @@ func (m *Model) isSettled() bool { return m.history.last().time >= settlingTime 
 // isBacklog reports whether so many messages wait that no pod is likely to have been idle of late. A few seconds' worth
 // prove nothing, since a consumer may commit its progress only that often.
 func (m *Model) isBacklog(o *Observation, h *horizons) bool {
-	throughput := m.rate.value() * o.Serving
+	throughput := m.rate.mean * o.Serving
 	if o.Completions != nil {
 		throughput = max(throughput, *o.Completions)
 	}
@@ -204,7 +204,7 @@ func (m *Model) learnFromDepth(h *horizons, elapsed float64) (arrivals float64) 
 	m.rate.infer(&before, &step, elapsed/length)
 
 	// This is exact if the pods were busy throughout, and otherwise too high.
-	capacity := m.rate.value() * step.pods()
+	capacity := m.rate.mean * step.pods()
 	arrivals = max(capacity+step.slope(), 0)
 	isEmpty := m.history.last().depth <= capacity*h.step/10
 	// An empty queue hides the load, so the count has to sink until the load shows again. After a restart it sinks from

@@ -30,8 +30,6 @@ const (
 
 func (r *podRate) known() bool { return r.evidence >= 1 && r.mean > 0 }
 
-func (r *podRate) value() float64 { return r.mean }
-
 // add fades the earlier measurements, and takes in another.
 func (r *podRate) add(rate, weight, fade float64) {
 	r.weight = r.weight*fade + weight

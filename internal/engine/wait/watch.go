@@ -93,7 +93,7 @@ func (e *evidence) fallsShortOf(share float64) bool {
 
 func (m *Model) gatherEvidence(o *Observation, window *span) evidence {
 	e := evidence{span: *window, now: m.history.last().time}
-	rate := m.rate.value()
+	rate := m.rate.mean
 	if needed := min(divide(enoughMessages, rate*o.Serving), longestEvidence); needed > window.seconds {
 		e.span = m.history.over(needed)
 	}
@@ -161,7 +161,7 @@ func (m *Model) watchTrial(e *evidence, h *horizons) {
 	w := &m.watch
 	now := e.throughput()
 	switch {
-	case e.wasBusy() && e.perPod() >= healthyFrom*m.rate.value():
+	case e.wasBusy() && e.perPod() >= healthyFrom*m.rate.mean:
 		w.recover(e)
 	case e.now-w.since > trialPatience+2*h.startup && e.wasBusy() && e.completed > 0:
 		m.acceptSlowness(e)
@@ -173,7 +173,7 @@ func (m *Model) watchTrial(e *evidence, h *horizons) {
 	case helped(w.base, now):
 		m.acceptSlowness(e)
 	default:
-		limit := min(math.Ceil((1+spareShare)*now.Completions/m.rate.value()), math.Round(w.base.Pods))
+		limit := min(math.Ceil((1+spareShare)*now.Completions/m.rate.mean), math.Round(w.base.Pods))
 		*w = watch{state: Bottlenecked, since: e.now, before: limit, limit: limit, base: w.base, tried: now}
 	}
 }
