@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// manyEvaluations are under way only when a source is slow, when a very large cohort falls due, or in the first
-	// round of a large fleet. Each takes about 40 KiB while it waits.
+	// manyEvaluations is how many may be under way at once, each taking about 40 KiB. It is reached only when a source
+	// is slow, when a very large cohort falls due, or in the first round of a large fleet.
 	manyEvaluations = 400
 	// extraPerLane is how many more a lane may then start.
 	extraPerLane = 2

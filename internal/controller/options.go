@@ -21,7 +21,7 @@ const (
 	HPAManage HPAMode = "manage"
 )
 
-// Options configure a Controller.
+// Options configure a Replica and its Controllers.
 type Options struct {
 	// Namespace limits the controller to one namespace, unless it is empty.
 	Namespace   string

@@ -95,8 +95,8 @@ func (r *Replica) leaderships() (all []*leadership) {
 	return all
 }
 
-// countPods implements source.Env's CountPods. With shards it calls the cluster endless, so that no source asks about
-// all of it: each replica would get, and have to read, the metrics of the others.
+// countPods implements source.Env's CountPods. With shards it reports the largest possible count for the whole cluster,
+// so that no source asks about all of it: each replica would get, and have to read, the metrics of the others.
 func (r *Replica) countPods(namespace string) (pods int) {
 	for _, c := range r.allControllers() {
 		if namespace == "" && c.shard.Count > 1 {

@@ -18,7 +18,7 @@ import (
 )
 
 // An HPA that is unparked unparkLimit times within unparkWindow is left to the stock
-// controller for evaluate.UnparkPause. So is a ScaledObject that is resumed, to KEDA.
+// controller for evaluate.UnparkPause. A ScaledObject that is resumed as often is left to KEDA.
 const (
 	unparkLimit  = 3
 	unparkWindow = 15 * time.Minute

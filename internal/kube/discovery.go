@@ -47,7 +47,6 @@ type document struct {
 	fetched   time.Time
 }
 
-// newDiscovery returns a Discovery that asks through client.
 func newDiscovery(client rest.Interface) *Discovery {
 	return &Discovery{client: client, documents: lru.New(maxDocuments)}
 }

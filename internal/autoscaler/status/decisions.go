@@ -63,17 +63,17 @@ func describeMetric(r *Result, p *decide.Proposal) v1alpha1.MetricDecision {
 		m.Replicas = new(p.Replicas)
 		m.GrowsAbove, m.ShrinksAt = narrate.Thresholds(r.Policy, r.Decision.Current, p)
 	}
-	if outlook := p.Adaptive; outlook != nil {
-		m.Adaptive = &v1alpha1.AdaptiveDecision{Mode: string(outlook.Mode), Wait: describeWait(p.Wait)}
+	if details := p.Adaptive; details != nil {
+		m.Adaptive = &v1alpha1.AdaptiveDecision{Mode: string(details.Mode), Wait: describeWait(p.Wait)}
 		m.Adaptive.Latency = describeLatency(p)
-		if outlook.Age > 0 {
-			m.Adaptive.Load = inTenths(outlook.Load)
-			m.Adaptive.Forecast = inTenths(outlook.Forecast)
-			m.Adaptive.Headroom = inTenths(outlook.Headroom)
+		if details.Age > 0 {
+			m.Adaptive.Load = inTenths(details.Load)
+			m.Adaptive.Forecast = inTenths(details.Forecast)
+			m.Adaptive.Headroom = inTenths(details.Headroom)
 		}
 		// A pod that is beyond its learned capacity is slow, but still serves.
-		if outlook.Age > 0 && p.Latency == nil {
-			m.Adaptive.Unserved = text.Percent(outlook.Unserved)
+		if details.Age > 0 && p.Latency == nil {
+			m.Adaptive.Unserved = text.Percent(details.Unserved)
 		}
 	}
 	for _, g := range p.SetAside {

@@ -38,7 +38,7 @@ func NeedsMetrics(p *Policy, prev State, obs *Observation, now time.Time) bool {
 type evaluation struct {
 	// policy has the minimum that applies to the workload while it is awake, unless it is asleep and stays so.
 	policy *Policy
-	// allowsZero says that the minimum is 0, apart from that.
+	// allowsZero says that the minimum was 0 before Sleep.MinAwake raised it.
 	allowsZero bool
 	strategy   *properties
 	obs        *Observation

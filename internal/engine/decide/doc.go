@@ -3,6 +3,9 @@
 // It reads no clock, does no I/O and knows no Kubernetes type, so equal arguments give equal results wherever it runs.
 // Every amount is an int64 of thousandths of its unit: millicores, millibytes, milli-requests.
 //
+// The JSON keys of its types are part of the format of `explain --save` and of the log. They never change, so some
+// differ from the names of their fields.
+//
 // # Stages
 //
 // A hold, a pause, the repair of an outside write, waiting connections and a count outside the bounds all override the
@@ -11,7 +14,7 @@
 //
 //  1. Measure sorts the pods by what is known of them, and works out the metric's level or why it has none.
 //  2. Size turns the measurement into a replica count. Each metric has its own sizer: the ratio of the reading to the
-//     target, or a forecast of the load.
+//     target, or under Adaptive a forecast of the load, a queue's longest wait or a latency objective.
 //  3. Guard corrects that count where the measurement is known to mislead. Each correction is an adjustment in the
 //     proposal.
 //

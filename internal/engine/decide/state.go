@@ -70,7 +70,7 @@ type MetricState struct {
 	Learned *forecast.Model `json:"-"`
 	// Wait is the wait sizer's model, which is likewise replaced.
 	Wait *wait.Model `json:"-"`
-	// Latency is the latency sizer's.
+	// Latency is the latency sizer's model, which is likewise replaced.
 	Latency *latency.Model `json:"-"`
 }
 

@@ -11,7 +11,7 @@ const (
 	Stock Strategy = "Stock"
 	// Guarded is the same formula, with guards for the cases in which it is known to give a wrong count.
 	Guarded Strategy = "Guarded"
-	// Adaptive is Guarded, except that a metric with a capacity is sized by a forecast.
+	// Adaptive is Guarded, except that a metric with a capacity, a MaxWait or a latency objective is sized by a model.
 	Adaptive Strategy = "Adaptive"
 )
 
@@ -57,8 +57,8 @@ type properties struct {
 
 	// Size.
 
-	// forecasts sizes each metric that has a capacity by a forecast of its load. The forecast relies on what Guarded
-	// measures, so a strategy that sets this must have Guarded's other properties.
+	// forecasts sizes each metric that has a capacity, a MaxWait or a latency objective by a learned model. The models
+	// rely on what Guarded measures, so a strategy that sets this must have Guarded's other properties.
 	forecasts bool
 
 	// Guard.
