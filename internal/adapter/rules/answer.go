@@ -2,7 +2,6 @@ package rules
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 
@@ -69,15 +68,12 @@ func valuesBy(points []promapi.Point, label string) map[string]float64 {
 	return values
 }
 
-// ErrNotANumber is in the error of Complete.
-var ErrNotANumber = errors.New("not a usable number")
-
 // Complete checks the answer to an external metric's query. An HPA adds up all of its series, so leaving out one that
 // is NaN would count it as zero.
 func Complete(points []promapi.Point) error {
 	for _, point := range points {
 		if !usable(point.Value) {
-			return fmt.Errorf("the answer has %v, which is %w", point.Value, ErrNotANumber)
+			return fmt.Errorf("the answer has %v, which is not a usable number", point.Value)
 		}
 	}
 	return nil

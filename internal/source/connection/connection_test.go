@@ -191,7 +191,7 @@ func TestOneUsersDeadlineDoesNotFailTheNext(t *testing.T) {
 func TestOnlyAGrantedNamespaceFindsAConnection(t *testing.T) {
 	pool := NewPool(nil, []Spec[int]{
 		{Grant: Grant{Name: "private", Namespaces: []string{"shop"}}},
-		{Grant: Grant{Name: "public", Namespaces: []string{AllNamespaces}}},
+		{Grant: Grant{Name: "public", Namespaces: []string{allNamespaces}}},
 		{Grant: Grant{Name: "unused"}},
 	})
 	for request, want := range map[[2]string]bool{
@@ -209,7 +209,7 @@ func TestOnlyAGrantedNamespaceFindsAConnection(t *testing.T) {
 }
 
 func TestValidate(t *testing.T) {
-	valid := Grant{Name: "a", Namespaces: []string{"shop", AllNamespaces}}
+	valid := Grant{Name: "a", Namespaces: []string{"shop", allNamespaces}}
 	for want, second := range map[string]Grant{
 		"<nil>":                        {Name: "b"},
 		"broker 2 needs a name of its": {Name: "a"},

@@ -11,8 +11,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/source"
 )
 
-// AllNamespaces in a Grant's Namespaces grants the connection to every namespace.
-const AllNamespaces = "*"
+// allNamespaces in a Grant's Namespaces grants the connection to every namespace.
+const allNamespaces = "*"
 
 // Grant names a connection, and the namespaces that may use it. A driver embeds it in its entry of the
 // administrator's file.
@@ -22,7 +22,7 @@ type Grant struct {
 }
 
 func (g *Grant) allows(namespace string) bool {
-	return slices.Contains(g.Namespaces, namespace) || slices.Contains(g.Namespaces, AllNamespaces)
+	return slices.Contains(g.Namespaces, namespace) || slices.Contains(g.Namespaces, allNamespaces)
 }
 
 // excludes reports whether no namespace has both grants, so that the two connections may have one name. An Autoscaler
@@ -96,7 +96,7 @@ func Validate(noun string, grants []Grant) error {
 		}
 		seen[grant.Name] = append(seen[grant.Name], grant)
 		for _, namespace := range grant.Namespaces {
-			if namespace != AllNamespaces && !isDNSLabel(namespace) {
+			if namespace != allNamespaces && !isDNSLabel(namespace) {
 				return fmt.Errorf("%s %s: %w", noun, grant.Name, errBadNamespace)
 			}
 		}

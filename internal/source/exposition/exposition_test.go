@@ -155,7 +155,7 @@ func TestFetchKeepsToItsLimitsAndEchoesNothing(t *testing.T) {
 			w.Header().Set("Content-Encoding", "gzip")
 			bomb, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
 			defer bomb.Close()
-			_, _ = bomb.Write(bytes.Repeat([]byte("x"), MaxPage+1))
+			_, _ = bomb.Write(bytes.Repeat([]byte("x"), maxPage+1))
 		},
 		"cut short": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", "100")

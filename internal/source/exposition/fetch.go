@@ -15,8 +15,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/outbound/limiter"
 )
 
-// MaxPage is the most bytes that are read of a page, both before and after decompression.
-const MaxPage = 16 << 20
+// maxPage is the most bytes that are read of a page, both before and after decompression.
+const maxPage = 16 << 20
 
 const (
 	textFormat        = "text/plain;version=0.0.4"
@@ -69,7 +69,7 @@ func Fetch(ctx context.Context, r Request) (answered time.Time, err error) {
 		err = context.Cause(ctx)
 	case isPageError, isStatus, errors.Is(err, limiter.ErrNoMemory):
 	case isTooLarge:
-		err = PageError(fmt.Sprintf("the page is larger than %d MiB: serve a smaller one on another path", MaxPage>>20))
+		err = PageError(fmt.Sprintf("the page is larger than %d MiB: serve a smaller one on another path", maxPage>>20))
 	default:
 		err = outbound.Sanitize(err)
 	}
@@ -125,14 +125,14 @@ func read(ctx context.Context, r Request, response *http.Response) error {
 		return err
 	}
 
-	page := r.Task.Reader(http.MaxBytesReader(nil, response.Body, MaxPage))
+	page := r.Task.Reader(http.MaxBytesReader(nil, response.Body, maxPage))
 	if compressed {
 		inflater := inflaters.Get().(*gzip.Reader)
 		defer inflaters.Put(inflater)
 		if err := inflater.Reset(page); err != nil {
 			return err
 		}
-		page = yielding{r.Task, http.MaxBytesReader(nil, inflater, MaxPage)}
+		page = yielding{r.Task, http.MaxBytesReader(nil, inflater, maxPage)}
 	}
 	p := parser{wanted: r.Wanted, visit: r.Visit, yield: r.Task.Yield, knownLength: response.ContentLength >= 0}
 	p.native = r.Native

@@ -36,7 +36,7 @@ func (p *parser) readProtobuf() error {
 			return err
 		}
 		size, err := binary.ReadUvarint(p.page)
-		if err != nil || size > MaxPage {
+		if err != nil || size > maxPage {
 			return errNotProtobuf
 		}
 		head, _ := p.page.Peek(min(int(size), 1024))

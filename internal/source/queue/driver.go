@@ -41,8 +41,6 @@ type Query[S connection.Settings, C any] struct {
 	NoInFlight, NoArrivals bool
 	// MinInterval is the least time between two requests, for a service that bills or throttles them.
 	MinInterval time.Duration
-	// Timing says how the server's own figures lag, if they do.
-	Timing source.Timing
 }
 
 // Probe reads one queue, and must consume, create and join nothing. It is never called concurrently, so it may remember
@@ -115,8 +113,7 @@ func (d *Driver[S, C]) Compile(
 		return nil, err
 	}
 
-	timing := query.Timing
-	timing.Period = max(timing.Period, query.MinInterval)
+	timing := source.Timing{Period: query.MinInterval}
 	if count == v1alpha1.CountArrivalRate {
 		timing.Window = rateWindow
 	}
