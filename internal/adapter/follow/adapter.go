@@ -105,7 +105,8 @@ func (a *adapter) subjectOf(r Request) (s subject, known bool) {
 		s.objects = r.Pods
 	case kind.Kind == "Namespace" && kind.Group == "":
 		// An HPA may ask only about its own, whichever it names.
-		s.objects, s.namespaced = []string{r.Namespace}, false
+		s.objects = []string{r.Namespace}
+		s.namespaced = false
 	default:
 		s.objects = []string{r.ObjectName}
 	}
@@ -187,7 +188,8 @@ func (a *adapter) suppose(s subject, t *Trace, unreached error) *rules.Metric {
 		missing := &rules.NotFoundError{Name: s.name, Step: rules.NoRule}
 		if others := a.set.Givers(s.name, !s.external); len(others) > 0 {
 			if _, only := others[len(others)-1].OnlyName(); only {
-				missing.Step, missing.Rule = rules.OtherAPI, others[len(others)-1]
+				missing.Step = rules.OtherAPI
+				missing.Rule = others[len(others)-1]
 			}
 		}
 		t.fail(missing.Error(), a.fixFor(missing))

@@ -100,7 +100,9 @@ func (c *Catalog) find(wanted key, external bool) (*Metric, error) {
 			step = OtherAPI
 		}
 		if step != NoRule && step >= closest.Step {
-			closest.Step, closest.Rule, closest.Err = step, listing.Rule, listing.Err
+			closest.Step = step
+			closest.Rule = listing.Rule
+			closest.Err = listing.Err
 		}
 	}
 	return nil, closest

@@ -143,7 +143,8 @@ func (d *discovery) list(ctx context.Context, rule *Rule) (listing Listing, err 
 	add := func(m Metric, found []string) {
 		for _, series := range found {
 			if name, ok := names[series]; ok {
-				m.Name, m.Series = name, series
+				m.Name = name
+				m.Series = series
 				listing.Metrics = append(listing.Metrics, m)
 			}
 		}
@@ -162,7 +163,9 @@ func (d *discovery) list(ctx context.Context, rule *Rule) (listing Listing, err 
 		if err != nil {
 			return listing, err
 		}
-		base.label, base.Resource, base.Namespaced = a.label, a.resource, !a.resource.rootScoped()
+		base.label = a.label
+		base.Resource = a.resource
+		base.Namespaced = !a.resource.rootScoped()
 		add(base, found)
 	}
 	return listing, nil

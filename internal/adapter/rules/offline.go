@@ -42,7 +42,9 @@ func (r *Rule) Suppose(resource Resource, namespaced bool) (*Metric, bool) {
 	if r.External {
 		return m, known
 	}
-	m.Resource, m.Namespaced, m.label = resource, namespaced, r.mapping.labelOf(resource)
+	m.Resource = resource
+	m.Namespaced = namespaced
+	m.label = r.mapping.labelOf(resource)
 	return m, known && m.label != ""
 }
 

@@ -81,12 +81,15 @@ func (o *options) flags() *pflag.FlagSet {
 
 	generic := pflag.NewFlagSet("", pflag.ContinueOnError)
 	generic.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	o.api.Name, o.api.FlagSet = "bellows-adapter", generic
+	o.api.Name = "bellows-adapter"
+	o.api.FlagSet = generic
 	o.api.InstallFlags()
 	generic.BoolVar(&o.api.SecureServing.DisableHTTP2Serving, "disable-http2", false, "Serve only HTTP/1.1.")
 	// The library's 5 requests a second would hold up HPAs whenever pods must be listed.
-	o.api.ClientQPS, o.api.ClientBurst = 100, 200
-	generic.Lookup("client-qps").DefValue, generic.Lookup("client-burst").DefValue = "100", "200"
+	o.api.ClientQPS = 100
+	o.api.ClientBurst = 200
+	generic.Lookup("client-qps").DefValue = "100"
+	generic.Lookup("client-burst").DefValue = "200"
 	logs.AddFlags(generic)
 	// Older manifests pass --logtostderr and others of klog's flags, which Kubernetes has since dropped.
 	var older flag.FlagSet

@@ -74,7 +74,8 @@ func (l *storedList) of(catalog *rules.Catalog) []byte {
 			GroupVersion: l.groupVersion, APIResources: l.lister.ListAPIResources(),
 		})
 		_ = compressor.Close()
-		l.catalog, l.compressed = catalog, buffer.Bytes()
+		l.catalog = catalog
+		l.compressed = buffer.Bytes()
 	}
 	return l.compressed
 }

@@ -46,18 +46,25 @@ func (o *prometheusOptions) client() (*promapi.Client, error) {
 		return nil, err
 	}
 	if o.caFile != "" {
-		config.CAFile, config.CAData, config.Insecure = o.caFile, nil, false
+		config.CAFile = o.caFile
+		config.CAData = nil
+		config.Insecure = false
 	}
 	if (o.certFile == "") != (o.keyFile == "") {
 		return nil, errors.New("--prometheus-client-tls-cert-file and --prometheus-client-tls-key-file go together")
 	}
 	if o.certFile != "" {
-		config.CertFile, config.KeyFile, config.CertData, config.KeyData = o.certFile, o.keyFile, nil, nil
+		config.CertFile = o.certFile
+		config.KeyFile = o.keyFile
+		config.CertData = nil
+		config.KeyData = nil
 	}
 	if o.tokenFile != "" {
-		config.BearerTokenFile, config.BearerToken = o.tokenFile, ""
+		config.BearerTokenFile = o.tokenFile
+		config.BearerToken = ""
 	}
-	config.UserAgent, config.Dial = "bellows-adapter", outbound.Dial
+	config.UserAgent = "bellows-adapter"
+	config.Dial = outbound.Dial
 	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("read the credentials for Prometheus: %w", err)

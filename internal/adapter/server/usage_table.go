@@ -18,7 +18,8 @@ func (usageStorage) ConvertToTable(_ context.Context, object, _ runtime.Object) 
 		var window metav1.Duration
 		switch item := item.(type) {
 		case *metrics.NodeMetrics:
-			parts, window = append(parts, item.Usage), item.Window
+			window = item.Window
+			parts = append(parts, item.Usage)
 		case *metrics.PodMetrics:
 			window = item.Window
 			for _, container := range item.Containers {

@@ -86,34 +86,34 @@ func FromStatus(a *v1alpha1.Autoscaler, ref autoscalingv2.CrossVersionObjectRefe
 }
 
 // Target names the workload.
-func (s *Record) Target() workload.Target {
-	return workload.Target{Kind: schema.GroupKind{Group: s.Group, Kind: s.Kind}, Namespace: s.Namespace, Name: s.Name}
+func (r *Record) Target() workload.Target {
+	return workload.Target{Kind: schema.GroupKind{Group: r.Group, Kind: r.Kind}, Namespace: r.Namespace, Name: r.Name}
 }
 
 // ScaledObjectKey returns the key of the ScaledObject, if the record names one.
-func (s *Record) ScaledObjectKey() (autoscaler.Key, bool) {
-	key := autoscaler.Key{Kind: autoscaler.KindScaledObject, Namespace: s.Namespace, Name: s.ScaledObject}
-	return key, s.ScaledObject != ""
+func (r *Record) ScaledObjectKey() (autoscaler.Key, bool) {
+	key := autoscaler.Key{Kind: autoscaler.KindScaledObject, Namespace: r.Namespace, Name: r.ScaledObject}
+	return key, r.ScaledObject != ""
 }
 
 // Equal reports whether two records have the same content. other may be nil.
-func (s *Record) Equal(other *Record) bool {
-	return other != nil && s.encode() == other.encode()
+func (r *Record) Equal(other *Record) bool {
+	return other != nil && r.encode() == other.encode()
 }
 
-func (s *Record) encode() string {
-	encoded, _ := json.Marshal(s) // It has nothing that could fail.
+func (r *Record) encode() string {
+	encoded, _ := json.Marshal(r) // It has nothing that could fail.
 	return string(encoded)
 }
 
 // Decode returns nil for a Lease that holds no record of a known version.
 func Decode(lease *coordinationv1.Lease) *Record {
-	s := &Record{ResourceVersion: lease.ResourceVersion}
-	err := json.Unmarshal([]byte(lease.Annotations[recordAnnotation]), s)
-	if err != nil || s.Version != recordVersion || lease.Name != LeaseName(s.Target()) {
+	r := &Record{ResourceVersion: lease.ResourceVersion}
+	err := json.Unmarshal([]byte(lease.Annotations[recordAnnotation]), r)
+	if err != nil || r.Version != recordVersion || lease.Name != LeaseName(r.Target()) {
 		return nil
 	}
-	return s
+	return r
 }
 
 // LeaseName is the name of a workload's Lease.
@@ -142,11 +142,11 @@ func FromRoute(namespace string, route *routing.Route) *Record {
 }
 
 // Lease returns the Lease that stores the record.
-func (s *Record) Lease() *coordinationv1.Lease {
+func (r *Record) Lease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
-		Name:        LeaseName(s.Target()),
-		Labels:      map[string]string{namespaceLabel: s.Namespace},
-		Annotations: map[string]string{recordAnnotation: s.encode()},
+		Name:        LeaseName(r.Target()),
+		Labels:      map[string]string{namespaceLabel: r.Namespace},
+		Annotations: map[string]string{recordAnnotation: r.encode()},
 	}}
 }
 

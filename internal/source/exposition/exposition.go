@@ -21,7 +21,7 @@ const maxLine = 32 << 10
 // PageError says what is wrong with a page. It quotes nothing from the page, so it is safe to show to a tenant.
 type PageError string
 
-func (f PageError) Error() string { return string(f) }
+func (e PageError) Error() string { return string(e) }
 
 // Series is one line of a page.
 type Series struct {

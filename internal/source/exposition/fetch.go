@@ -32,11 +32,11 @@ const (
 // StatusError is a response with an HTTP status other than 200.
 type StatusError int
 
-func (r StatusError) Error() string {
-	if r >= 300 && r < 400 {
-		return fmt.Sprintf("it redirects with status %d, and no redirect is followed", int(r))
+func (e StatusError) Error() string {
+	if e >= 300 && e < 400 {
+		return fmt.Sprintf("it redirects with status %d, and no redirect is followed", int(e))
 	}
-	return fmt.Sprintf("it answers with status %d", int(r))
+	return fmt.Sprintf("it answers with status %d", int(e))
 }
 
 // Request says which page to get, and what to do with it.

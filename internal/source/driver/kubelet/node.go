@@ -142,9 +142,8 @@ func (n *node) sample(q *source.Query, namespace string, pod *decide.Pod) (sum d
 	}
 	now := time.Now()
 	for _, spec := range pod.Resources.Containers {
-		name := spec.Name
 		c := n.last.container(containerName{namespace, pod.Name, spec.Name})
-		if spec.Role == decide.Init || q.Source == decide.ContainerResource && name != q.Container {
+		if spec.Role == decide.Init || q.Source == decide.ContainerResource && spec.Name != q.Container {
 			continue
 		}
 		if c == nil {
@@ -156,7 +155,7 @@ func (n *node) sample(q *source.Query, namespace string, pod *decide.Pod) (sum d
 			return sum, errTooFewSamples
 		}
 		sum.Value = decide.SaturatingAdd(sum.Value, part.Value)
-		if q.Source == decide.Resource && !pod.Resources.Requested(name, q.Name) {
+		if q.Source == decide.Resource && !pod.Resources.Requested(spec.Name, q.Name) {
 			sum.Unrequested = decide.SaturatingAdd(sum.Unrequested, part.Value)
 		}
 		// The sample has the oldest timestamp of its containers. A timestamp in the future takes precedence, so that

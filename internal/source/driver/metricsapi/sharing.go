@@ -60,16 +60,16 @@ func (s *subscriptions) add(namespace string, queries []source.Query, delta int)
 		s.topics = map[topic]*subscribers{}
 	}
 	change := func(t topic) *subscribers {
-		a := s.topics[t]
-		if a == nil {
-			a = &subscribers{}
-			s.topics[t] = a
+		counts := s.topics[t]
+		if counts == nil {
+			counts = &subscribers{}
+			s.topics[t] = counts
 		}
-		a.autoscalers += delta
-		if a.autoscalers == 0 {
+		counts.autoscalers += delta
+		if counts.autoscalers == 0 {
 			delete(s.topics, t)
 		}
-		return a
+		return counts
 	}
 	seen := map[topic]bool{}
 	for i := range queries {
