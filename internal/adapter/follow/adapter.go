@@ -21,14 +21,14 @@ import (
 // greetingTimeout is how long it may take to learn that Prometheus is out of reach.
 const greetingTimeout = 5 * time.Second
 
-// adapter does what the server does, with the same rules.
+// adapter repeats the steps that the cluster's adapter takes for a request, with the same rules.
 type adapter struct {
 	configMap string
 	// set is nil if the configuration is refused.
 	set       *rules.Set
 	problems  rules.Problems
 	resources func() rules.Resources
-	// prometheus has an error that is a note for the user.
+	// prometheus connects on the first call. Its error is worded as a note for the user.
 	prometheus func() (*promapi.Client, error)
 	// catalog may be called only if Prometheus is in reach.
 	catalog func() *rules.Catalog

@@ -11,7 +11,7 @@ import (
 // maxValue is about the most that fits an int64 in thousandths, which is how an HPA reads a value.
 const maxValue = 9e15
 
-// usable is false for NaN and the infinities too.
+// usable reports whether an HPA can read a value. That rules out NaN and the infinities too.
 func usable(value float64) bool { return math.Abs(value) <= maxValue }
 
 // PartialError is an answer that the server itself does not vouch for.

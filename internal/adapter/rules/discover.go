@@ -72,7 +72,7 @@ func (d *discovery) dropEnded(ctx context.Context, listings []Listing) {
 	}
 }
 
-// hasEnded is false in doubt.
+// hasEnded reports whether a metric's series have no recent sample. If the query fails, it reports false.
 func (d *discovery) hasEnded(ctx context.Context, m *Metric) bool {
 	query := fmt.Sprintf("count(count_over_time(%s[%ds]))",
 		m.Rule.selecting(matcher(model.MetricNameLabel, true, m.Series)), d.ageSeconds)

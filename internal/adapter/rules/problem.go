@@ -26,7 +26,7 @@ const (
 	NotPromQL Reason = "NotPromQL"
 	// ForeignTemplate is {{ }} in a query, which reaches Prometheus as it is.
 	ForeignTemplate Reason = "ForeignTemplate"
-	// IgnoresRequest is a query that uses none of the request's labels, and so reads every namespace.
+	// IgnoresRequest is a query that leaves out the request's namespace, and so reads every namespace.
 	IgnoresRequest Reason = "IgnoresRequest"
 	// LosesObject is a query whose result cannot have the label that names the object.
 	LosesObject Reason = "LosesObject"

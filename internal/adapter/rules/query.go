@@ -126,7 +126,7 @@ func (f *fields) require(label string, among bool, values ...string) {
 	f.matchers = append(f.matchers, matcher(label, among, values...))
 }
 
-// matcher returns one that is only fit to print, since compiling an expression of thousands of names would be wasted.
+// matcher returns a matcher that can only be printed. Compiling an expression of thousands of names would be wasted.
 func matcher(label string, among bool, values ...string) *promlabels.Matcher {
 	one, several := promlabels.MatchEqual, promlabels.MatchRegexp
 	if !among {

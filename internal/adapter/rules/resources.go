@@ -69,7 +69,7 @@ func (rs Resources) Find(name schema.GroupResource) (Resource, bool) {
 	return rs[i], true
 }
 
-// mapping is a Mapping with its template parsed, or nil.
+// mapping is a Mapping with its template parsed. template is nil if there is none.
 type mapping struct {
 	overrides map[string]Override
 	template  *template.Template

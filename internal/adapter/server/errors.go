@@ -21,7 +21,7 @@ func notFound(format string, args ...any) error {
 	return statusError(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf(format, args...))
 }
 
-// failed is not a 503, by which the aggregation layer tells callers that the adapter itself is down.
+// failed returns a 500. A 503 is how the aggregation layer tells callers that the adapter itself is down.
 func failed(format string, args ...any) error {
 	return statusError(http.StatusInternalServerError, metav1.StatusReasonInternalError, fmt.Sprintf(format, args...))
 }

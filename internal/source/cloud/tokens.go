@@ -24,7 +24,7 @@ var errNoToken = errors.New("the answer has no access token")
 type Tokens struct {
 	fetch func(context.Context) (*oauth2.Token, error)
 
-	// lock is one that a caller can stop waiting for. It guards the fields below.
+	// lock is a channel, so that a caller can stop waiting for it. It guards the fields below.
 	lock  chan struct{}
 	token *oauth2.Token
 	// asked and err are of the latest request.

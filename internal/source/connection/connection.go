@@ -1,3 +1,8 @@
+// Package connection manages the servers that an administrator names and grants to namespaces, and the Services that
+// tenants name in their own. A tenant's object never holds an address or a credential.
+//
+// Each connection has one client, which all its users share. The client is opened on first use, closed when it has
+// been idle for a while, and replaced when its credentials change.
 package connection
 
 import (
@@ -93,7 +98,7 @@ func (c *Connection[C]) acquire(ctx context.Context) (*session[C], error) {
 		return nil, c.openErr
 	}
 	s, err := c.open(ctx)
-	// That one user has run out of time, or of seats, must not fail the others.
+	// A failure is not remembered if this user's own context has ended, since that says nothing about the others.
 	if ctx.Err() == nil {
 		c.openErr = err
 		c.openFailed = time.Now()

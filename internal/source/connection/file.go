@@ -153,7 +153,7 @@ func (f *File) parse(content []byte) (*contents, error) {
 	var file struct {
 		Connections       []map[string]json.RawMessage `json:"connections"`
 		ServiceNamespaces []string                     `json:"serviceNamespaces"`
-		// Prometheus is as in the chart's values, which alone have a use for its secrets.
+		// Prometheus has the same form as in the chart's values. Only the chart uses its secrets.
 		Prometheus struct {
 			Servers json.RawMessage `json:"servers"`
 			Secrets []string        `json:"secrets"`

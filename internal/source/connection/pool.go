@@ -1,8 +1,3 @@
-// Package connection manages the servers that an administrator names and grants to namespaces, and the Services that
-// tenants name in their own. A tenant's object never holds an address or a credential.
-//
-// Each connection has one client, which all its users share. The client is opened on first use, closed when it has
-// been idle for a while, and replaced when its credentials change.
 package connection
 
 import (

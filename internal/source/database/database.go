@@ -44,7 +44,7 @@ func NewDriver(dialect Dialect) source.Driver {
 }
 
 // selectStatement matches the start of a query. Other statements can leave a read-only transaction, lift the time limit
-// or run a program. It passes over only those comments that every dialect ends at the same place, and none runs.
+// or run a program. A comment may come first only if every dialect ends it at the same place, and none executes it.
 var selectStatement = regexp.MustCompile(`(?i)^(\s|\(|--[^\r\n]*\r?\n|/\*[^*/!]*\*/)*(select|with)\b`)
 
 func (d Dialect) compile(from *v1alpha1.MetricSource) (*queue.Query[settings, *pool], error) {

@@ -148,7 +148,7 @@ func (w *watch[C]) read(ctx context.Context, task *limiter.Task, minInterval tim
 		return nil, context.Cause(ctx)
 	}
 	defer func() { <-w.reading }()
-	// A tenth is allowed for, so that a period equal to the interval does not skip every other request.
+	// The interval is shortened by a tenth, so that jitter in a period equal to it does not skip every other request.
 	if time.Since(w.asked) < minInterval-minInterval/10 {
 		return w.latest, w.refusal
 	}

@@ -126,9 +126,10 @@ func networkOptions(access cloud.Access) []loadOption {
 	return []loadOption{
 		config.WithLogger(logging.Nop{}),
 		config.WithCredentialsCacheOptions(renewEarly),
-		// Only to this kind of client can the SDK add $AWS_CA_BUNDLE. In any other mode it would replace the dialer.
+		// The SDK can add $AWS_CA_BUNDLE only to this kind of client.
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(cloud.Timeout).WithTransportOptions(
 			func(transport *http.Transport) { cloud.ConfigureTransport(transport, access) })),
+		// In any other mode the SDK would replace the dialer.
 		config.WithDefaultsMode(aws.DefaultsModeLegacy),
 		config.WithEndpointCredentialOptions(func(o *endpointcreds.Options) {
 			o.HTTPClient = cloud.HTTPClient(access)

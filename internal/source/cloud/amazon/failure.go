@@ -64,7 +64,7 @@ func RefusedLogin(err error) error {
 	return nil
 }
 
-// explain puts a failure to get credentials in Bellows's own words. The SDK's name accounts, roles and files.
+// explain puts a failure to get credentials in Bellows's own words. The SDK's errors name accounts, roles and files.
 func explain(err error) error {
 	if refused := RefusedLogin(err); refused != nil {
 		return refused

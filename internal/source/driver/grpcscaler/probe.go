@@ -34,7 +34,7 @@ var (
 type probe struct {
 	spec       *v1alpha1.GRPCSource
 	autoscaler types.NamespacedName
-	// reference is that of the read in progress.
+	// reference is the encoded name, namespace and metadata that the read in progress sends with each call.
 	reference message
 	pushes    listener
 }

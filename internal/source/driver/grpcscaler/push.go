@@ -67,7 +67,7 @@ func (l *listener) withActivity(
 	case l.sinceRead:
 		answer.Active = new(true)
 	case answer.Active == nil:
-		// Only then does a push stand until the next. A server that can be asked need never push that it is idle.
+		// The last push stands only if the server has no IsActive. One that has it may never push that it is idle.
 		answer.Active = l.latest
 	}
 	l.sinceRead = false

@@ -22,7 +22,8 @@ type subpath struct {
 var (
 	// dotSegment matches what some server takes for . or .., as Tomcat does with ..; and IIS with a backslash.
 	dotSegment = regexp.MustCompile(`[/\\]\.[. ]*([/\\;?#]|$)`)
-	// escapedAgain matches an escape that a second decoding, as by a server behind a proxy, would make part of one.
+	// escapedAgain matches an escape that could become part of a dot segment if the path is decoded a second time, as
+	// by a server behind a proxy.
 	escapedAgain = regexp.MustCompile(`(?i)%(2e|2f|5c|25|3b|u)`)
 	// ownHost matches the start of a whole URL.
 	ownHost = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*:)?//`)

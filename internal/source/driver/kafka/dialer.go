@@ -24,7 +24,7 @@ const (
 	silenceInterval = 10 * time.Second
 )
 
-// errSilentBroker makes the library try another broker. It takes a context's own error for the end of the request.
+// errSilentBroker makes the library try another broker. Given a context's own error, it would give up the request.
 var errSilentBroker = &net.OpError{Op: "dial", Err: syscall.ETIMEDOUT}
 
 // dialer keeps a broker that hangs, or whose node has died, from using up the time of every request that is sent to it.

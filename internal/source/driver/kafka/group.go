@@ -22,14 +22,16 @@ type group struct {
 	// fromStart says that a consumer with no offset starts at the oldest record.
 	fromStart bool
 
-	// route is shared while reads find every partition. So one that meets trouble keeps that from the other groups.
+	// route shares requests with other groups only while reads find every partition, so that a group in trouble does
+	// not delay the others.
 	route route
 	// topics are those of the last read. They stand in for a group's own once its offsets have expired.
 	topics     []string
 	partitions map[partitionID]*partition
 	// arrived and completed are summed from each partition's changes, so that partitions can come and go.
 	arrived, completed float64
-	// hasOffsets says that the group has one on some partition. started says that it has had members since it last did.
+	// hasOffsets says that the group has a committed offset on some partition. started says that it has none, but that
+	// consumers have joined it.
 	hasOffsets, started bool
 	// served is the time of the last read, if that found members.
 	served time.Time

@@ -38,8 +38,8 @@ type mark struct {
 	end  int64
 }
 
-// hasOffset is false too for an offset past the end, such as one from before the topic was made again. A consumer then
-// starts as if it had none.
+// hasOffset reports whether the group has a usable committed offset. One past the end, such as one from before the
+// topic was made again, does not count, since a consumer then starts as if it had none.
 func (o offsets) hasOffset() bool { return 0 <= o.committed && o.committed <= o.end }
 
 func newPartition(first offsets) *partition {

@@ -49,7 +49,7 @@ func serviceSettings(service *v1alpha1.KafkaService) settings {
 	return s
 }
 
-// seeds returns a list of its own of the brokers to ask for the others.
+// seeds returns the bootstrap brokers, in a new slice that the caller may reorder.
 func (s settings) seeds(ctx context.Context, access *connection.Access) ([]string, error) {
 	list, err := access.Value(ctx, strings.Join(s.Brokers, ","), s.BrokersFile)
 	if err != nil {

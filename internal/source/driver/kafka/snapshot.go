@@ -49,7 +49,7 @@ type snapshot struct {
 	coordinator lane
 	// offsets leaves out the partitions for which some answer is missing.
 	offsets map[partitionID]offsets
-	// partitions counts those too.
+	// partitions counts all the topics' partitions, including those that offsets leaves out.
 	partitions int
 }
 
@@ -164,7 +164,7 @@ func (c *client) takeSnapshot(
 	return s, nil
 }
 
-// add takes in those of some partitions for which every answer is there. It returns the first error of the others.
+// add records the partitions for which every answer is there. It returns the first error among the others.
 func (s *snapshot) add(partitions []partitionID, starts, ends, committed map[partitionID]offset) (failure error) {
 	for _, id := range partitions {
 		start, hasStart := starts[id]

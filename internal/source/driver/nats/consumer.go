@@ -69,7 +69,7 @@ func (c *consumerInfo) answer(stream *streamState) (queue.Answer, error) {
 		// A push consumer shares out its messages only within a deliver group.
 		answer.Parallelism = 1
 	}
-	// The floor of acknowledgements would stand still behind one slow message, and then leap.
+	// JetStream's ack floor is not used, since it stands still behind one slow message, and then leaps.
 	if c.Delivered.Count >= *c.InFlight {
 		answer.Completed = new(float64(c.Delivered.Count - *c.InFlight))
 	}

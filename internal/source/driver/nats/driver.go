@@ -91,7 +91,7 @@ func compile(from *v1alpha1.MetricSource) (*queue.Query[settings, client], error
 	return query, nil
 }
 
-// checkName refuses what JetStream does. A name becomes part of a subject, where it must remain one token.
+// checkName refuses the names that JetStream refuses. A name becomes part of a subject, where it must remain one token.
 func checkName(field, name string) error {
 	isSpecial := func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(` .*>/\`, r) }
 	if name == "" || strings.ContainsFunc(name, isSpecial) {

@@ -73,7 +73,7 @@ func (p *page) latency(
 	return reading, needsScrape, err
 }
 
-// requestRates is sample for a histogram. p is nil if there was no memory for it.
+// requestRates returns a histogram's rates as of the last finished scrape. p is nil if there was no memory for the pod.
 func (p *pod) requestRates(formulaKey string, maxAge time.Duration) (source.Requests, error) {
 	if p == nil {
 		return source.Requests{}, limiter.ErrNoMemory

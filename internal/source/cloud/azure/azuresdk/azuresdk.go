@@ -17,7 +17,7 @@ import (
 // silence undoes $AZURE_SDK_GO_LOGGING, with which the SDK prints its requests and its errors.
 var silence = sync.OnceFunc(func() { azlog.SetListener(nil) })
 
-// Options returns those of a client that dials with access, and logs nothing. It does not retry, since the next
+// Options returns the options for a client that dials with access, and logs nothing. It does not retry, since the next
 // evaluation does, and a service that throttles must not be asked again at once.
 func Options(ctx context.Context, access *connection.Access, secure *connection.TLS) (azcore.ClientOptions, error) {
 	silence()
