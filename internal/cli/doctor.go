@@ -44,7 +44,7 @@ func (d *doctorCommand) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 && d.findings.selector != "" {
 		return usagef("give either a NAME or -l")
 	}
-	name, err := optionalArgument(args)
+	name, err := optionalName(args)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,7 @@ func (e *explainCommand) run(cmd *cobra.Command, args []string) error {
 	for _, argument := range e.set {
 		setting, err := explain.ParseSetting(argument)
 		if err != nil {
-			return usagef("%w", err)
+			return usageError{err}
 		}
 		e.settings = append(e.settings, setting)
 	}
@@ -160,7 +160,7 @@ func (e *explainCommand) warnOnce(cmd *cobra.Command, err error) {
 func (e *explainCommand) show(cmd *cobra.Command, bundle *explain.Bundle) error {
 	x, err := bundle.ExplainWith(driver.Table(), e.settings)
 	if err != nil {
-		return usagef("%w", err)
+		return usageError{err}
 	}
 	earlier := e.shown
 	e.shown = x

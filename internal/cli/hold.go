@@ -68,7 +68,7 @@ func (h *holdCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	objects := client.New(cluster)
-	targets, failures, err := h.findTargets(ctx, objects, namespace, findByName)
+	targets, failures, err := h.findTargets(ctx, objects, namespace, (*client.Finder).Find)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ func parseName(arg string) (client.Name, error) {
 	return name, nil
 }
 
-// optionalArgument parses the NAME of a command that takes at most one. Without one, the name is empty.
-func optionalArgument(args []string) (client.Name, error) {
+// optionalName parses the NAME of a command that takes at most one. Without one, the name is empty.
+func optionalName(args []string) (client.Name, error) {
 	if len(args) == 0 {
 		return client.Name{}, nil
 	}

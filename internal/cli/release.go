@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -105,7 +104,7 @@ func (r *releaseCommand) run(cmd *cobra.Command, args []string) error {
 func (r *releaseCommand) releaseTargets(
 	cmd *cobra.Command, objects *client.Client, handovers *handover.Client, namespace string, report handover.Report,
 ) error {
-	found, failures, err := r.findTargets(cmd.Context(), objects, namespace, findAdopted)
+	found, failures, err := r.findTargets(cmd.Context(), objects, namespace, (*client.Finder).FindAdopted)
 	if err != nil {
 		return err
 	}
@@ -121,8 +120,4 @@ func (r *releaseCommand) releaseTargets(
 		failures = append(failures, handovers.Release(cmd.Context(), namespace, targets, report)...)
 	}
 	return finish(cmd, failures)
-}
-
-func findAdopted(ctx context.Context, finder *client.Finder, name client.Name) (client.Found, error) {
-	return finder.FindAdopted(ctx, name)
 }

@@ -54,7 +54,7 @@ controller off first, by starting kube-controller-manager with
   # The same from a laptop, for one namespace
   bellows run --hpa=manage -n shop --leader-elect=false --log-format=text`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return r.run(cmd) },
+		RunE: r.run,
 	}
 	flags := cmd.Flags()
 	o := &r.options
@@ -122,7 +122,7 @@ func (r *runCommand) validate() error {
 	return r.sources.complete(o)
 }
 
-func (r *runCommand) run(cmd *cobra.Command) error {
+func (r *runCommand) run(cmd *cobra.Command, _ []string) error {
 	if err := r.validate(); err != nil {
 		return err
 	}

@@ -145,6 +145,9 @@ func (f *scenarioFlags) validate(cmd *cobra.Command) error {
 
 // readAutoscalers gives the request the files of -f, or else the live autoscaler that the argument names.
 func (f *scenarioFlags) readAutoscalers(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 && looksLikeFile(args[0]) {
+		return usagef("%s is a file: give a manifest with -f, and load with --load", args[0])
+	}
 	name, err := optionalName(args)
 	if err != nil {
 		return err
@@ -159,16 +162,10 @@ func (f *scenarioFlags) readAutoscalers(cmd *cobra.Command, args []string) error
 	return err
 }
 
-// optionalName parses the NAME argument if there is one. A file in its place is a common mistake.
-func optionalName(args []string) (client.Name, error) {
-	if len(args) == 0 {
-		return client.Name{}, nil
-	}
-	info, err := os.Stat(args[0])
-	if err == nil && !info.IsDir() && strings.Contains(args[0], ".") {
-		return client.Name{}, usagef("%s is a file: give a manifest with -f, and load with --load", args[0])
-	}
-	return parseName(args[0])
+// looksLikeFile catches a common mistake. It asks for a dot, since a program may have the same name as its autoscaler.
+func looksLikeFile(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && !info.IsDir() && strings.Contains(name, ".")
 }
 
 func (f *scenarioFlags) readCluster(ctx context.Context, name client.Name) error {

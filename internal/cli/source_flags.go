@@ -55,7 +55,7 @@ func (f *sourceFlags) complete(o *controller.Options) error {
 		return usagef("--metrics-timeout must be above zero")
 	}
 	if err := o.Drivers.Complete(); err != nil {
-		return usagef("%w", err)
+		return usageError{err}
 	}
 	return loadConnections(f.connections, o.Drivers)
 }

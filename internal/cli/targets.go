@@ -68,12 +68,8 @@ func (f *targetFlags) parseTargets(cmd *cobra.Command, args []string) (err error
 	return nil
 }
 
-// findFunc looks a name up.
-type findFunc func(context.Context, *client.Finder, client.Name) (client.Found, error)
-
-func findByName(ctx context.Context, finder *client.Finder, name client.Name) (client.Found, error) {
-	return finder.Find(ctx, name)
-}
+// findFunc is the method of a Finder by which a command looks a name up.
+type findFunc func(*client.Finder, context.Context, client.Name) (client.Found, error)
 
 // findTargets looks up every target, so that none is changed before all are known. A name that cannot be looked up is
 // among the failures, and does not stop the others.
@@ -92,7 +88,7 @@ func (f *targetFlags) findTargets(
 		return targets, nil, err
 	}
 	for _, name := range f.names {
-		switch found, err := find(ctx, finder, name); {
+		switch found, err := find(finder, ctx, name); {
 		case isAmbiguous(err):
 			return nil, nil, usageError{err}
 		case err != nil:

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -127,7 +128,7 @@ var yaml11Booleans = []string{"y", "n", "yes", "no", "on", "off"}
 
 // UseBlockStyle makes a tree that was parsed from JSON encode as people write YAML.
 func UseBlockStyle(n *yaml.Node) {
-	if !slices.Contains(yaml11Booleans, string(bytes.ToLower([]byte(n.Value)))) {
+	if !slices.Contains(yaml11Booleans, strings.ToLower(n.Value)) {
 		n.Style = 0
 	}
 	for _, inner := range n.Content {

@@ -56,7 +56,7 @@ func (t *trigger) prometheusServer() Settings {
 		user = firstSet(user, l.user)
 		password = firstSet(password, l.password)
 	} else {
-		t.file(address)
+		t.concealPasswordIn(address)
 		t.withQueryParameters("")
 		s.URL = t.blank("the URL, without any login, from "+t.describe(address), address.identity)
 	}

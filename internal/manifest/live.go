@@ -8,6 +8,7 @@ import (
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler"
+	"github.com/bellows-autoscaler/bellows/internal/keda"
 )
 
 // The metadata that the API server, Bellows or kubectl writes on a live object. It would be invalid or
@@ -73,7 +74,7 @@ func dropLiveState(n *yaml.Node) (warnings []Problem) {
 // dropKEDALabels removes the labels by which an object passes for KEDA's own.
 func dropKEDALabels(metadata *yaml.Node) {
 	labels := child(metadata, "labels")
-	if take(labels, "scaledobject.keda.sh/name") == nil {
+	if take(labels, keda.NameLabel) == nil {
 		return
 	}
 	take(labels, "app.kubernetes.io/managed-by")

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-
 	"slices"
 	"strings"
 
