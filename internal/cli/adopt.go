@@ -97,6 +97,7 @@ func (a *adoptCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	objects := client.New(cluster)
 	existing, err := objects.List(ctx, namespace)
+	// A dry run goes on without the existing Autoscalers, so that it needs no permission to list them.
 	if err != nil && !a.dryRun {
 		return err
 	}
@@ -166,7 +167,8 @@ func (a *adoptCommand) adopt(
 		out = cmd.ErrOrStderr()
 	}
 	if a.timeout <= 0 {
-		// Nobody would end a dry run. The controller itself pauses no ScaledObject before every source reads.
+		// A ScaledObject's Autoscaler starts as a dry run, which only the wait below would end. It is safe to start it
+		// live, since the controller pauses no ScaledObject before it can read every source.
 		for _, p := range planned {
 			p.Spec.DryRun = p.Spec.DryRun && p.Spec.ScaledObjectRef == nil
 		}

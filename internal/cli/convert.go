@@ -72,6 +72,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	var scaledObjects int
+	// v2 is also the default, but only an explicit --to v2 leaves ScaledObjects as they are.
 	if c.to != "v2" || !cmd.Flags().Changed("to") {
 		scaledObjects = c.migration.Prepare(files)
 	}

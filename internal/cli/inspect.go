@@ -114,7 +114,8 @@ func (f *inspectFlags) takeSnapshot(
 	return snap, selected, nil
 }
 
-// selectScaledObject fails with notFound, if that is not nil and there is none of the name.
+// selectScaledObject returns a ScaledObject's model, followed by its HPA if it has one. notFound is the error of an
+// earlier search among HPAs and Autoscalers, if there was one, and is returned if no ScaledObject has the name either.
 func selectScaledObject(snap *snapshot.Snapshot, namespace, name string, notFound error) ([]*autoscaler.Object, error) {
 	i := slices.IndexFunc(snap.KEDAObjects, func(k *snapshot.KEDAObject) bool { return k.Name == name })
 	switch {

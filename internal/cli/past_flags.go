@@ -129,7 +129,8 @@ func findSubject(
 	return subject, subject.Complete(ctx, cluster)
 }
 
-// asUsageIfAmbiguous marks the error that only another flag can mend.
+// asUsageIfAmbiguous makes a usage error of a query that matches several clusters, since only --prometheus-labels can
+// mend that.
 func asUsageIfAmbiguous(err error) error {
 	if _, ambiguous := errors.AsType[*series.ClustersError](err); ambiguous {
 		return usageError{err}

@@ -31,7 +31,8 @@ type Connection struct {
 	Settings  Settings
 }
 
-// Settings has the settings of every driver, which are one family. A string may be a blank.
+// Settings has the settings of every driver in one type, since drivers give the same setting the same name. A string
+// may be a blank: a marker that says what the administrator must write in its place.
 type Settings struct {
 	Address              string   `json:"address,omitempty"`
 	Addresses            []string `json:"addresses,omitempty"`

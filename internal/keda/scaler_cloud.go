@@ -77,8 +77,8 @@ var (
 	}
 )
 
-// azureServer takes the key that names the account, which is needed only with an identity. The result has a URL that
-// starts with scheme.
+// azureServer returns a connection string's file or, for a login with an identity, a URL. That is made of the scheme,
+// the trigger's value for accountKey and the cloud's suffix.
 func (t *trigger) azureServer(scheme, accountKey string, suffixes azureSuffixes) Settings {
 	account := t.get(accountKey)
 	cloud := t.choice(t.get("cloud"), azureClouds...)

@@ -22,7 +22,8 @@ func (t *trigger) authModes(allowed []string, keys ...string) (modes []string) {
 	return modes
 }
 
-// credential returns a parameter that a way to log in needs, if that way is chosen.
+// credential returns a parameter that a way to log in needs, if that way is chosen. It assumes one that is not set, so
+// a call whose result is dropped still makes a later read of the parameter give a blank.
 func (t *trigger) credential(modes []string, mode string, keys ...string) value {
 	if !slices.Contains(modes, mode) {
 		return value{}

@@ -57,6 +57,7 @@ func (t *trigger) prometheusServer() Settings {
 		password = firstSet(password, l.password)
 	} else {
 		t.concealPasswordIn(address)
+		// The parameters have no URL to go into, but they are still checked for credentials.
 		t.withQueryParameters("")
 		s.URL = t.blank("the URL, without any login, from "+t.describe(address), address.identity)
 	}

@@ -12,6 +12,7 @@ const defaultRabbitTarget = 20
 func (t *trigger) rabbitHost() value {
 	// KEDA 1 has a second URL for the management API.
 	if t.object.isLegacy() && t.flag("includeUnacked", false) {
+		// Reading host keeps it from being reported as an unknown key.
 		t.get("host")
 		t.assume("apiHost")
 		return t.getOrLegacyEnv("apiHost")

@@ -7,7 +7,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/source/connection"
 )
 
-// sqlServer takes the keys of the connection string and of the user.
+// sqlServer serves both databases, whose triggers have different keys for the connection string and the user.
 func (t *trigger) sqlServer(connectionKeys []string, userKey, defaultPort string) Settings {
 	host := t.get("host")
 	if !host.isSet() && !t.get(connectionKeys...).isSet() {

@@ -206,7 +206,8 @@ func (t *trigger) joinHostsAndPorts(hosts, ports value, defaultPort string) []st
 	return []string{t.blank("HOST:PORT from "+host+" and "+port, hostIdentity+":"+portIdentity)}
 }
 
-// usualNamespace is where KEDA's own instructions install it. There, it does find a host beside the workload.
+// usualNamespace is where KEDA's own instructions install it. KEDA looks a bare host name up in its own namespace, so
+// such a name is no mistake in a ScaledObject that is there too.
 const usualNamespace = "keda"
 
 // qualify adds the ScaledObject's namespace to a bare host name, which Bellows would look up in its own.

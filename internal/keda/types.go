@@ -2,7 +2,7 @@
 // KEDA's documentation, and does no I/O.
 //
 // No result holds a password. A trigger's values reach a connection only through the methods in server.go, and a Note
-// never quotes one.
+// quotes no value that may be a credential.
 package keda
 
 import (
@@ -50,7 +50,8 @@ type ScaledObject struct {
 	Status            Status `json:"status,omitzero"`
 }
 
-// Spec is a ScaledObject's spec. Its periods are in seconds.
+// Spec is a ScaledObject's spec. Its periods are in seconds. It also has the fields that a conversion never reads,
+// because `bellows lint` reports any field that is not here as unknown.
 type Spec struct {
 	ScaleTargetRef        ScaleTarget `json:"scaleTargetRef"`
 	PollingInterval       *int32      `json:"pollingInterval,omitempty"`

@@ -134,7 +134,8 @@ func (c *checker) fill(n *yaml.Node, t reflect.Type, path string) *yaml.Node {
 	if t.Kind() == reflect.String && value != "" {
 		return scalar(n, value)
 	}
-	// Without a tag, the value has the type that it would have had if it had been written there.
+	// With no tag, and with a column as if it had been parsed, the value gets the type that it would have had if it had
+	// been written there.
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: value, Line: n.Line, Column: 1}
 }
 

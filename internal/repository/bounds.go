@@ -12,7 +12,7 @@ type bounds []bound
 
 // bound belongs to one of the paths that the user gave.
 type bound struct {
-	// given is that path, or its folder if it is a file, and real is the same without links.
+	// given is that path, or its folder if it is a file, and realPath is the same without links.
 	given, realPath string
 	// root is the root of its Git repository. Outside a repository, it is the folder itself.
 	root string

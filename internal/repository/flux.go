@@ -25,7 +25,8 @@ type flux struct {
 	*loader
 	// written are the Kustomizations in the inputs, those that deploy others first.
 	written []*manifest.Object
-	// reached has those that were followed, and built each different form in which they were.
+	// reached has the written ones that were followed. Patches and variables can give one of them several forms, and
+	// built has each form that was built.
 	reached map[*manifest.Object]bool
 	built   map[fluxForm]bool
 	// generated has the kustomization that Flux makes up for each folder that has none.
@@ -117,8 +118,8 @@ func (x *flux) deploy(o *manifest.Object) {
 func (x *flux) folderOf(o *manifest.Object) string {
 	spec := o.Value().Field("spec")
 	folder := path.Clean("/" + o.Expand(spec.Field("path").Text()))
-	// Which source is this repository cannot be told, but for the one that Flux was bootstrapped with. The path is
-	// taken as proof, unless it is one that any repository may have.
+	// Only flux-system, the source that Flux was bootstrapped with, is known to be this repository. Another source is
+	// taken to be it too if the path exists here, unless the path is one that any repository may have.
 	isCommon := slices.Contains([]string{"/deploy", "/kustomize", "/manifests"}, folder) && x.hasOtherSources(o)
 	if spec.Field("sourceRef", "name").Text() != "flux-system" && (isCommon || folder == "/") {
 		return ""

@@ -55,10 +55,11 @@ func Load(paths []string, stdin io.Reader) []*manifest.File {
 
 type loader struct {
 	bounds bounds
-	// files has every file that was opened, and kustomizations every folder that was asked for one, by real path.
+	// files has every file that was opened, and kustomizations every one that was read. Both go by real path.
 	files          map[string]*manifest.File
 	kustomizations map[string]*kustomization
-	// inputs are the files that were named or are in a folder that was. folders has the real paths of theirs.
+	// inputs are the files that the user named, or that are in a folder that the user named. folders has the real
+	// paths of the folders that they are in.
 	inputs  []*manifest.File
 	folders []string
 	named   map[*manifest.File]bool
