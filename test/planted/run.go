@@ -19,6 +19,8 @@ const (
 	cfsPeriods   = 150
 	sidecarShare = 0.1
 	startupCores = 0.05
+	// A pod's working set grows a little with the CPU that it uses.
+	idleMiB, mibPerCore = 500, 20
 )
 
 // Usage is what a run cost, and what it left unserved.
@@ -130,7 +132,7 @@ func (r *run) serve(load float64) (unserved float64) {
 		if p.ready {
 			p.cores = min(share, r.limit)
 		}
-		p.memory = r.Memory(p.cores)
+		p.memory = idleMiB + mibPerCore*p.cores
 		p.cpuSeconds += p.cores * tick.Seconds()
 		p.periods += cfsPeriods
 		// Bursts within a second are throttled well before the mean reaches the limit.

@@ -34,9 +34,7 @@ type Workload struct {
 	// Load is the CPU that the application wants in total, in cores, before noise.
 	Load Load
 	// Noise is the standard deviation of the load, as a share of it.
-	Noise float64
-	// Memory returns a pod's working set in MiB, for the cores that it uses.
-	Memory  func(cores float64) float64
+	Noise   float64
 	Startup time.Duration
 	// Created, if set, is when the workload began.
 	Created time.Time
@@ -78,10 +76,7 @@ func New(namespace, name string, load Load) *Workload {
 		Requests: corev1.ResourceList{"cpu": resource.MustParse("1"), "memory": resource.MustParse("1Gi")},
 		Limits:   corev1.ResourceList{"cpu": resource.MustParse("2")},
 	}
-	return &Workload{
-		Deployment: d, Load: load, Noise: 0.03, Startup: 30 * time.Second,
-		Memory: func(cores float64) float64 { return 500 + 20*cores },
-	}
+	return &Workload{Deployment: d, Load: load, Noise: 0.03, Startup: 30 * time.Second}
 }
 
 // Scaled gives the workload an HPA with a CPU target.

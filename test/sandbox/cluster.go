@@ -35,8 +35,6 @@ type Cluster struct {
 	apiServer *Process
 }
 
-var errStopped = errors.New("the sandbox has stopped")
-
 // Start runs etcd and kube-apiserver, and returns once they serve requests.
 // No controller is running yet.
 func Start(ctx context.Context, options Options) (*Cluster, error) {

@@ -35,7 +35,7 @@ func (c *Cluster) StartStockController(ctx context.Context, flags ...string) (*P
 }
 
 func (c *Cluster) startControllerManager(ctx context.Context, user string, flags ...string) (*Process, error) {
-	// The file's name is the field manager that its writes carry, so it is never renamed.
+	// The program must keep this name, which becomes the field manager of its writes.
 	path, err := Program("kube-controller-manager")
 	if err != nil {
 		return nil, err

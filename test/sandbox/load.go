@@ -3,19 +3,16 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 )
@@ -34,22 +31,18 @@ type LoadOptions struct {
 	Namespace string
 	// Selector picks pods by label, as in "app=web".
 	Selector string
-	// Port defaults to 8080.
-	Port int
 	// Limit is when the load stops by itself. It defaults to ten minutes.
 	Limit time.Duration
 }
 
-// Load sends GET / to the ready pods in turn. It is an open loop: slow answers
-// do not lower the rate. It connects to loopback addresses only.
+// Load sends GET / to port 8080 of the ready pods in turn. It is an open loop: slow
+// answers do not lower the rate. It connects to loopback addresses only.
 type Load struct {
-	port    string
 	pods    cache.Store
 	client  *http.Client
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	slots   chan struct{}
-	err     error
 
 	rate         atomic.Uint64 // the bits of a float64
 	sent, failed atomic.Int64
@@ -59,16 +52,10 @@ type Load struct {
 // when it or the cluster is stopped.
 func (c *Cluster) StartLoad(ctx context.Context, options LoadOptions) *Load {
 	l := &Load{
-		port:   strconv.Itoa(cmp.Or(options.Port, 8080)),
 		client: loopbackClient(maxLoadInFlight),
 		slots:  make(chan struct{}, maxLoadInFlight),
 	}
 	ctx, l.cancel = context.WithTimeout(ctx, cmp.Or(options.Limit, 10*time.Minute))
-	if _, err := labels.Parse(options.Selector); err != nil {
-		l.err = fmt.Errorf("parse the load's selector: %w", err)
-		l.cancel()
-		return l
-	}
 	informer := coreinformers.NewFilteredPodInformer(c.Client, options.Namespace, 0, nil,
 		func(list *metav1.ListOptions) { list.LabelSelector = options.Selector })
 	l.pods = informer.GetStore()
@@ -81,9 +68,6 @@ func (c *Cluster) StartLoad(ctx context.Context, options LoadOptions) *Load {
 	c.onStop(l.Stop)
 	return l
 }
-
-// Err says why the load could not start, or is nil.
-func (l *Load) Err() error { return l.err }
 
 // SetRate sets the requests a second over all pods, up to 2,000.
 func (l *Load) SetRate(perSecond float64) {
@@ -127,6 +111,25 @@ func (l *Load) generate(ctx context.Context) {
 	}
 }
 
+// readyURLs is sorted, so that taking turns spreads the load evenly.
+func (l *Load) readyURLs() []string {
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	var urls []string
+	for _, object := range l.pods.List() {
+		pod := object.(*corev1.Pod)
+		if pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&
+			slices.ContainsFunc(pod.Status.Conditions, isReady) {
+			urls = append(urls, urlOf(pod))
+		}
+	}
+	slices.Sort(urls)
+	return urls
+}
+
+func urlOf(pod *corev1.Pod) string {
+	return "http://" + net.JoinHostPort(pod.Status.PodIP, "8080") + "/"
+}
+
 func (l *Load) send(ctx context.Context, urls []string) {
 	turn := l.sent.Add(1)
 	if len(urls) == 0 {
@@ -152,7 +155,7 @@ func (l *Load) send(ctx context.Context, urls []string) {
 func KeepBusy(ctx context.Context, pod *corev1.Pod, requests int) (failed *atomic.Int64) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	client := loopbackClient(requests)
-	url := "http://" + net.JoinHostPort(pod.Status.PodIP, "8080") + "/"
+	url := urlOf(pod)
 	failed = new(atomic.Int64)
 	context.AfterFunc(ctx, func() {
 		cancel()
@@ -169,19 +172,4 @@ func KeepBusy(ctx context.Context, pod *corev1.Pod, requests int) (failed *atomi
 		}()
 	}
 	return failed
-}
-
-// readyURLs is sorted, so that taking turns spreads the load evenly.
-func (l *Load) readyURLs() []string {
-	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	var urls []string
-	for _, object := range l.pods.List() {
-		pod := object.(*corev1.Pod)
-		if pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&
-			slices.ContainsFunc(pod.Status.Conditions, isReady) {
-			urls = append(urls, "http://"+net.JoinHostPort(pod.Status.PodIP, l.port)+"/")
-		}
-	}
-	slices.Sort(urls)
-	return urls
 }

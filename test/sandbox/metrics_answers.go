@@ -22,23 +22,12 @@ func (m *Metrics) listPodUsage(r *http.Request) (runtime.Object, error) {
 		return nil, err
 	}
 	return &resourcemetrics.PodMetricsList{
-		Items: m.usageOf(m.pods.matching(r.PathValue("namespace"), selector)...),
+		Items: m.usageOf(m.pods.matching(r.PathValue("namespace"), selector)),
 	}, nil
 }
 
-func (m *Metrics) getPodUsage(r *http.Request) (runtime.Object, error) {
-	namespace := r.PathValue("namespace")
-	name := r.PathValue("name")
-	if pod := m.pods.get(namespace, name); pod != nil {
-		if samples := m.usageOf(pod); len(samples) == 1 {
-			return &samples[0], nil
-		}
-	}
-	return nil, notFound("pod %s/%s has no usage sample", namespace, name)
-}
-
 // usageOf leaves out the pods that have no sample.
-func (m *Metrics) usageOf(pods ...*indexedPod) []resourcemetrics.PodMetrics {
+func (m *Metrics) usageOf(pods []*indexedPod) []resourcemetrics.PodMetrics {
 	now := metav1.Now()
 	samples := make([]resourcemetrics.PodMetrics, 0, len(pods))
 	m.mu.RLock()

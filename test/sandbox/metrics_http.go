@@ -29,11 +29,10 @@ func (m *Metrics) routes(apis []MetricsAPI) (http.Handler, error) {
 		var paths map[string]answerer
 		switch api {
 		case ResourceAPI:
-			resource = metav1.APIResource{Name: "pods", Kind: "PodMetrics", Verbs: []string{"get", "list"}}
+			resource = metav1.APIResource{Name: "pods", Kind: "PodMetrics", Verbs: []string{"list"}}
 			paths = map[string]answerer{
-				"/pods":                               m.listPodUsage,
-				"/namespaces/{namespace}/pods":        m.listPodUsage,
-				"/namespaces/{namespace}/pods/{name}": m.getPodUsage,
+				"/pods":                        m.listPodUsage,
+				"/namespaces/{namespace}/pods": m.listPodUsage,
 			}
 		case CustomV1beta1, CustomV1beta2:
 			resource = metav1.APIResource{Name: "pods/*", Kind: "MetricValueList", Verbs: []string{"get"}}

@@ -48,7 +48,7 @@ func (v customValue) sum(selector labels.Selector) (total resource.Quantity, fou
 	return total, found
 }
 
-// SetPodUsage sets a pod's resource usage by container. Nil containers remove its sample.
+// SetPodUsage sets a pod's resource usage by container.
 func (m *Metrics) SetPodUsage(namespace, pod string, window time.Duration, containers map[string]corev1.ResourceList) {
 	usage := podUsage{window: window}
 	for _, name := range slices.Sorted(maps.Keys(containers)) {
@@ -57,13 +57,7 @@ func (m *Metrics) SetPodUsage(namespace, pod string, window time.Duration, conta
 			Usage: containers[name].DeepCopy(),
 		})
 	}
-	m.update(namespace, func(values *namespaceValues) {
-		if containers == nil {
-			delete(values.usage, pod)
-			return
-		}
-		values.usage[pod] = usage
-	})
+	m.update(namespace, func(values *namespaceValues) { values.usage[pod] = usage })
 }
 
 // SetPodMetric sets a pod's custom metric to a value that answers any metric selector.

@@ -43,7 +43,6 @@ func TestMetricsServerSeesRealPodsUnderLoad(t *testing.T) {
 	kubectl(t, c, ns, "", "rollout status deployment/web --timeout=90s")
 
 	load := c.StartLoad(t.Context(), sandbox.LoadOptions{Namespace: ns, Selector: "app=web"})
-	check(t, load.Err())
 	load.SetRate(20) // 100 millicores for each pod.
 	metricsServer, err := c.StartMetricsServer(t.Context())
 	check(t, err)

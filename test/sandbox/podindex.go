@@ -111,12 +111,6 @@ func (x *podIndex) unlink(namespace, name string) {
 	}
 }
 
-func (x *podIndex) get(namespace, name string) *indexedPod {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	return x.groups[podGroup{namespace: namespace}][name]
-}
-
 func (x *podIndex) count(namespace string) int {
 	x.mu.RLock()
 	defer x.mu.RUnlock()

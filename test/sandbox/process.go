@@ -52,7 +52,7 @@ func (s *Supervisor) supervise(name string, cmd *exec.Cmd, afterExit func()) (*P
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lifetime.Err() != nil {
-		return nil, fmt.Errorf("start %s: %w", name, errStopped)
+		return nil, fmt.Errorf("start %s: the sandbox has stopped", name)
 	}
 	log, err := s.createLog(name)
 	if err != nil {
@@ -159,7 +159,7 @@ func (p *Process) ExitCode() int {
 // PID is the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Log is all that the process has printed. It is gone once the cluster stops.
+// Log is all that the process has printed. It is gone once the Supervisor stops.
 func (p *Process) Log() string {
 	content, err := os.ReadFile(p.logPath)
 	if err != nil {

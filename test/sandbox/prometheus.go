@@ -92,8 +92,8 @@ func (p *Prometheus) Write(ctx context.Context, samples []Sample) error {
 	return nil
 }
 
-// encode gives remote write's TimeSeries message. Its Go type comes only with
-// the whole of Prometheus.
+// encode gives remote write's TimeSeries message. Prometheus's own type for it would
+// add gogo/protobuf to the module.
 func (s *Sample) encode() (series []byte) {
 	for _, name := range slices.Sorted(maps.Keys(s.Labels)) {
 		series = appendField(series, 1, appendField(appendField(nil, 1, []byte(name)), 2, []byte(s.Labels[name])))

@@ -35,8 +35,8 @@ func waitUntil(ctx context.Context, check func(context.Context) error) error {
 	}
 }
 
-// WaitUntilReady is waitUntil for a process that is starting. It gives up as
-// soon as the process ends, and never leaves one running that is not ready.
+// WaitUntilReady repeats check until it returns nil. It gives up as soon as the
+// process ends, and never leaves one running that is not ready.
 func (p *Process) WaitUntilReady(ctx context.Context, check func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
