@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -67,18 +66,16 @@ func benchAdapter(ctx context.Context) error {
 }
 
 func (r *adapterRig) populate(ctx context.Context) (err error) {
-	core := r.cluster.Client.CoreV1()
 	for i := range adapterNamespaces {
-		var namespace corev1.Namespace
-		namespace.Name, _ = adapterWorkload(i)
-		if _, err := core.Namespaces().Create(ctx, &namespace, metav1.CreateOptions{}); err != nil {
+		namespace, _ := adapterWorkload(i)
+		if err := createNamespace(ctx, r.cluster, namespace); err != nil {
 			return err
 		}
 	}
 	if err := harness.Each(adapterWorkloads*adapterPods, func(i int) error {
 		namespace, name := adapterWorkload(i / adapterPods)
 		pod := harness.SettledPod(name, fmt.Sprint(name, "-", i%adapterPods))
-		_, err := core.Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+		_, err := r.cluster.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
 		return err
 	}); err != nil {
 		return err

@@ -8,9 +8,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	audit "github.com/bellows-autoscaler/bellows/internal/audit/cost"
 	"github.com/bellows-autoscaler/bellows/test/harness"
 	"github.com/bellows-autoscaler/bellows/test/planted"
@@ -62,8 +59,7 @@ func (f auditedFleet) workload(i int) *planted.Workload {
 
 func (f auditedFleet) plant(ctx context.Context, c *sandbox.Cluster, end time.Time) (*sandbox.Prometheus, error) {
 	for i := range f.namespaces {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("team-", i)}}
-		if _, err := c.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+		if err := createNamespace(ctx, c, fmt.Sprint("team-", i)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -116,9 +115,7 @@ func (f *fleet) grow(ctx context.Context, objects, pods int) error {
 		w := &workload{namespace: fmt.Sprint("team-", i/f.perNamespace), name: fmt.Sprint("app", i), pods: pods}
 		added = append(added, w)
 		if i%f.perNamespace == 0 {
-			if _, err := client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{
-				ObjectMeta: metav1.ObjectMeta{Name: w.namespace},
-			}, metav1.CreateOptions{}); err != nil {
+			if err := createNamespace(ctx, f.cluster, w.namespace); err != nil {
 				return err
 			}
 		}

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -76,11 +75,7 @@ func benchFlood(ctx context.Context) error {
 		}
 		args = append(args, limit.dir)
 	}
-	code, err := sandbox.RerunInNetwork(ctx, args...)
-	if code != 0 {
-		return fmt.Errorf("the run in a network namespace exited with status %d", code)
-	}
-	return err
+	return rerunInNetwork(ctx, args...)
 }
 
 // measureFloods takes whether the cgroups are v2, and then the one for each flood.
@@ -97,8 +92,8 @@ func measureFloods(ctx context.Context, args []string) error {
 	fmt.Println("|---|---|---|---|---|---|")
 	for i, f := range floods() {
 		limit := &memoryCap{limit: activatorMemory, v2: args[0] == "true", dir: args[1+i]}
-		testCluster := &floodTarget{Cluster: cluster, prefix: fmt.Sprint("flood-", i, "-")}
-		if err := testCluster.measure(ctx, f, limit); err != nil {
+		target := &floodTarget{Cluster: cluster, prefix: fmt.Sprint("flood-", i, "-")}
+		if err := target.measure(ctx, f, limit); err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
 		}
 	}
@@ -171,8 +166,8 @@ func (s *floodTarget) start(ctx context.Context, namespaces int) error {
 	}
 	s.address = addresses[0]
 	for i := range namespaces {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(s.prefix, i)}}
-		if _, err := s.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+		namespace := fmt.Sprint(s.prefix, i)
+		if err := createNamespace(ctx, s.Cluster, namespace); err != nil {
 			return err
 		}
 		route := floodSlice("web-bellows-ipv4", s.address, 20000+i)
@@ -180,11 +175,11 @@ func (s *floodTarget) start(ctx context.Context, namespaces int) error {
 		route.Annotations = map[string]string{
 			"autoscaling.bellows.dev/route": `{"version":1,"maxWait":"5m","http":{"":[]}}`,
 		}
-		if _, err := s.Client.DiscoveryV1().EndpointSlices(namespace.Name).Create(ctx, route,
+		if _, err := s.Client.DiscoveryV1().EndpointSlices(namespace).Create(ctx, route,
 			metav1.CreateOptions{}); err != nil {
 			return err
 		}
-		s.namespaces = append(s.namespaces, namespace.Name)
+		s.namespaces = append(s.namespaces, namespace)
 		s.ports = append(s.ports, net.JoinHostPort(s.address, strconv.Itoa(20000+i)))
 	}
 	s.activator, err = harness.StartDaemon(ctx, s.Cluster, s.Config, "activator", "--addresses="+s.address,

@@ -91,6 +91,15 @@ func run(ctx context.Context, wanted []string) error {
 	return nil
 }
 
+// rerunInNetwork starts this program again in a network namespace, where run takes its first branch.
+func rerunInNetwork(ctx context.Context, args ...string) error {
+	code, err := sandbox.RerunInNetwork(ctx, args...)
+	if code != 0 {
+		return fmt.Errorf("the run in a network namespace exited with status %d", code)
+	}
+	return err
+}
+
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -13,8 +13,6 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/test/harness"
@@ -99,8 +97,7 @@ func (f *queueFleet) grow(ctx context.Context, objects int) error {
 		}
 		f.workers = append(f.workers, w)
 		if i%queuesPerNamespace == 0 {
-			namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}
-			if _, err := f.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+			if err := createNamespace(ctx, f.Cluster, w.namespace); err != nil {
 				return err
 			}
 		}

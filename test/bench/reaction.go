@@ -85,7 +85,6 @@ func (w *steppedWorkload) set(api *sandbox.Metrics, level int64) {
 		api.SetPodMetric("default", fmt.Sprint(w.name, "-", pod), "pool",
 			*resource.NewQuantity(level, resource.DecimalSI))
 	}
-	w.at = time.Now()
 }
 
 func (w *steppedWorkload) create(ctx context.Context, s *testCluster, scraped bool, period time.Duration) error {

@@ -16,17 +16,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/bellows-autoscaler/bellows/test/sandbox"
 	"github.com/bellows-autoscaler/bellows/test/zero"
 )
 
-func benchZero(ctx context.Context) error {
-	code, err := sandbox.RerunInNetwork(ctx)
-	if code != 0 {
-		return fmt.Errorf("the run in a network namespace exited with status %d", code)
-	}
-	return err
-}
+func benchZero(ctx context.Context) error { return rerunInNetwork(ctx) }
 
 // measureZero runs in a network namespace of its own.
 func measureZero(ctx context.Context) error {

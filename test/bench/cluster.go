@@ -11,6 +11,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -19,7 +20,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/servers"
 )
 
-// testCluster is a cluster with Bellows installed, whose pods are handlers in this process.
+// testCluster is a cluster with the chart installed. It records the count of every Deployment.
 type testCluster struct {
 	*sandbox.Cluster
 	account *rest.Config
@@ -82,6 +83,13 @@ func (s *testCluster) changesIn(namespace, name string) []write {
 	return all[min(len(all), 1):]
 }
 
+func createNamespace(ctx context.Context, c *sandbox.Cluster, name string) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := c.Client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	return err
+}
+
+// createPod makes a pod whose page of metrics is served from this process.
 func (s *testCluster) createPod(ctx context.Context, namespace, app string, index int, page http.HandlerFunc) error {
 	pod := harness.SettledPod(app, fmt.Sprint(app, "-", index))
 	if err := harness.ServeFromPod(ctx, pod, page); err != nil {
@@ -90,14 +98,11 @@ func (s *testCluster) createPod(ctx context.Context, namespace, app string, inde
 	return harness.CreatePod(ctx, s.Client, namespace, pod)
 }
 
-func autoscalersPath(namespace string) string {
-	return "/apis/autoscaling.bellows.dev/v1alpha1/namespaces/" + namespace + "/autoscalers"
-}
-
 // createAutoscaler creates an Autoscaler for the Deployment of the same name. spec has further fields, as YAML on the
 // inside of a pair of braces.
 func (s *testCluster) createAutoscaler(ctx context.Context, namespace, name, spec string) error {
-	return s.Client.Discovery().RESTClient().Post().AbsPath(autoscalersPath(namespace)).
+	return s.Client.Discovery().RESTClient().Post().
+		AbsPath("/apis/autoscaling.bellows.dev/v1alpha1/namespaces", namespace, "autoscalers").
 		Param("fieldValidation", metav1.FieldValidationStrict).SetHeader("Content-Type", "application/yaml").
 		Body(fmt.Appendf(nil, `---
 {apiVersion: autoscaling.bellows.dev/v1alpha1, kind: Autoscaler, metadata: {name: %[1]s}, spec: {
