@@ -80,7 +80,7 @@ func (s *search) edit(t *tenant) {
 			in.strategy = strategy
 		}
 	})
-	s.note("%s: edited to target %s, max %d, %s, dryRun %t, trespass %t",
+	s.note("%s: edited to target %s, max %d, %s, dryRun %t, forbidden server %t",
 		t.namespace, in.target, in.max, in.strategy, in.dryRun, in.forbiddenServer)
 	if in.autoscaler {
 		s.apply(t, t.autoscalerManifest(in))

@@ -39,7 +39,7 @@ func (w *world) checkWrites() {
 		}
 	}
 	if n := w.forbiddenRequests.Load(); n > 0 {
-		w.Errorf("promise 5: %d requests went to another's pod, or to a Prometheus that was not granted", n)
+		w.Errorf("the promise on tenants: %d requests went to another's pod or to a forbidden Prometheus", n)
 	}
 	for _, b := range w.started {
 		if err := b.CheckLog(); err != nil {
@@ -52,7 +52,7 @@ func (w *world) checkWrites() {
 func (w *world) brokenPromise(c countChange, by request) string {
 	t := w.tenant(c.namespace)
 	if t == nil {
-		return "promise 5: no autoscaler names that workload"
+		return "the promise on tenants: no autoscaler names that workload"
 	}
 	from := w.oldestDataTime(by.received)
 	intents := t.during(from, by.received)
@@ -76,17 +76,17 @@ func (w *world) brokenPromise(c countChange, by request) string {
 	switch {
 	case c.replicas < c.before && !slices.ContainsFunc(intents, needsNoMore) &&
 		!slices.ContainsFunc(intents, heldThere):
-		return "promise 1: no sound reading, bound or hold asked for so few"
+		return "the promise on doubt: no sound reading, bound or hold asked for so few"
 	case !isWake && !slices.ContainsFunc(intents, inCharge):
-		return "promise 3: no Autoscaler was in charge of it"
+		return "the promise of one writer: no Autoscaler was in charge of it"
 	case !isWake && w.audit.hpaScaledThroughout(c.namespace, c.name, from, by.received):
-		return "promise 3: the stock controller was scaling it"
+		return "the promise of one writer: the stock controller was scaling it"
 	case w.byPerson[c.previous].mustBeHonored && !w.heldSince(t, c.previous, by.received):
-		return "promise 4: a person had paused it"
+		return "the promise of the last word: a person had paused it"
 	case !slices.ContainsFunc(intents, func(in intent) bool { return !forbids(in) }):
-		return "promise 4: a hold asked for another count"
+		return "the promise of the last word: a hold asked for another count"
 	case !isWake && by.user != controllerUser && by.user != "":
-		return "promise 6: the watchdog and release may only wake"
+		return "the promise on leaving: the watchdog and release may only wake"
 	}
 	return ""
 }
@@ -141,7 +141,7 @@ func (w *world) checkCanary(demand int32) {
 	w.Helper()
 	w.startControllers()
 	w.canary.change(func(in *intent) { in.demand = 2 + demand })
-	w.await("promise 2", []*tenant{w.canary}, w.describeMismatch)
+	w.await("the promise on delay", []*tenant{w.canary}, w.describeMismatch)
 }
 
 // settle ends every fault, and waits for each workload to be where it should.
@@ -184,7 +184,7 @@ func (w *world) describeMismatch(t *tenant) string {
 		case c.replicas == 0 && byPerson:
 		case name != in.target || !bellowsScales && t.kind != adopted:
 			if c.replicas == 0 {
-				return fmt.Sprintf("promise 6 is broken: %s was left asleep", name)
+				return fmt.Sprintf("the promise on leaving: %s was left asleep", name)
 			}
 		case t.kind == server && c.replicas >= wanted && c.replicas <= wanted+1:
 		case c.replicas != wanted && !w.backsOff(t):
@@ -192,7 +192,7 @@ func (w *world) describeMismatch(t *tenant) string {
 		}
 	}
 	if !in.autoscaler && w.isParked(t) {
-		return "promise 6 is broken: the HPA was left parked"
+		return "the promise on leaving: the HPA was left parked"
 	}
 	return ""
 }
@@ -217,7 +217,7 @@ func (w *world) backsOff(t *tenant) bool {
 // checkReleased waits for what must hold when no controller runs.
 func (w *world) checkReleased() {
 	w.Helper()
-	w.await("promise 6", w.everyTenant(), func(t *tenant) string {
+	w.await("the promise on leaving", w.everyTenant(), func(t *tenant) string {
 		for _, name := range t.deployments() {
 			c := w.counts.of(t.namespace, name)
 			_, byPerson := w.byPerson[c.version]
