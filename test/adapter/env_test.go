@@ -188,7 +188,10 @@ func (e *env) eventually(want string, got func() string) {
 	var last string
 	ctx, cancel := context.WithTimeout(e.Context(), 40*time.Second)
 	defer cancel()
-	if harness.Until(ctx, func() (bool, error) { last = got(); return last == want, nil }) != nil {
+	if harness.Until(ctx, func() (bool, error) {
+		last = got()
+		return last == want, nil
+	}) != nil {
 		e.Fatalf("(-want +got):\n%s", cmp.Diff(want, last))
 	}
 }

@@ -77,10 +77,10 @@ func TestAnOutageFailsRequestsAndKeepsTheNames(t *testing.T) {
 
 func TestDiscoveryNeverAsksForSeries(t *testing.T) {
 	e := newEnv(t)
-	var others atomic.Int32
+	var seriesRequests atomic.Int32
 	e.intercept.Store(new(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path == "/api/v1/series" {
-			others.Add(1)
+			seriesRequests.Add(1)
 		}
 		return false
 	}))
@@ -88,8 +88,8 @@ func TestDiscoveryNeverAsksForSeries(t *testing.T) {
 	e.eventually("pods/connection_pool_fresh", func() string {
 		return e.listed("custom.metrics.k8s.io/v1beta2", "pods/connection_pool_fresh")
 	})
-	if others.Load() > 0 {
-		t.Errorf("it made %d requests for series", others.Load())
+	if seriesRequests.Load() > 0 {
+		t.Errorf("it made %d requests for series", seriesRequests.Load())
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,10 +13,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-const (
-	system         = "adapter-system"
-	adapterPackage = "github.com/bellows-autoscaler/bellows/cmd/bellows-adapter"
-)
+const system = "adapter-system"
 
 func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
 
@@ -53,8 +49,7 @@ func newEnv(t *testing.T) env {
 // writeSeries must be called again within five minutes, after which Prometheus takes the samples for stale.
 func (e env) writeSeries() {
 	sample := func(name string, value float64, label, labelValue string) sandbox.Sample {
-		labels := map[string]string{"__name__": name, "namespace": "shop", "container": "app", label: labelValue}
-		return sandbox.Sample{Labels: labels, Value: value, Time: time.Now()}
+		return harness.Gauge(name, value, "namespace", "shop", "container", "app", label, labelValue)
 	}
 	e.check(e.prometheus.Write(e.Context(), []sandbox.Sample{
 		sample("connections", 120, "pod", "web-0"), sample("connections", 130, "pod", "web-1"),
@@ -112,7 +107,7 @@ func (e env) startPod() *sandbox.Process {
 	e.check(err)
 	args, err := harness.WithVolumes(ctx, e.cluster, system, &d.Spec.Template.Spec)
 	e.check(err)
-	binary, err := e.cluster.Build(ctx, adapterPackage)
+	binary, err := e.cluster.Build(ctx, sandbox.AdapterPackage)
 	e.check(err)
 	pod, err := e.cluster.Run("adapter", binary, append(args, "--bind-address=127.0.0.1",
 		"--lister-kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig,

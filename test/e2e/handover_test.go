@@ -15,7 +15,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -134,10 +133,7 @@ func (e *env) fakePods(name string) (setCPU func(milli int64)) {
 			_ = harness.CreatePod(e.Context(), e.cluster.Client, e.namespace, pod)
 		}
 	})
-	return func(milli int64) {
-		e.metrics.SetPodUsage(e.namespace, podName(name, 0), 0,
-			map[string]corev1.ResourceList{"app": harness.Usage(milli)["app"]})
-	}
+	return func(milli int64) { e.metrics.SetPodUsage(e.namespace, podName(name, 0), 0, harness.Usage(milli)) }
 }
 
 // handoverThroughAChart adopts, upgrades and releases the HPA of a `helm create` chart,
@@ -285,8 +281,8 @@ func TestHandoverBesideTheStockController(t *testing.T) {
 	}
 	for writes, step := range []string{"deleting", "un-parking", "disowning"} {
 		for who, controllerLives := range map[string]bool{"release": true, "release and the controller": false} {
-			subtests[who+" killed before "+
-				step] = interruptedHandover(func(e *env, controller *harness.Bellows, _ *proxy) {
+			name := who + " killed before " + step
+			subtests[name] = interruptedHandover(func(e *env, controller *harness.Bellows, _ *proxy) {
 				e.command(0, "adopt web")
 				if !controllerLives {
 					controller.Kill()

@@ -92,7 +92,6 @@ func TestConvertUndoesARealParking(t *testing.T) {
 	e := parallelEnv(t)
 	plain := queueHPA("plain")
 	tuned := queueHPA("tuned")
-	plain.Spec.Behavior = nil
 	tuned.Spec.Behavior = &autoscalingv2.HorizontalPodAutoscalerBehavior{
 		ScaleUp:   &autoscalingv2.HPAScalingRules{SelectPolicy: new(autoscalingv2.MinChangePolicySelect)},
 		ScaleDown: &autoscalingv2.HPAScalingRules{SelectPolicy: new(autoscalingv2.DisabledPolicySelect)},

@@ -173,7 +173,7 @@ func TestAnAutoscalersPastFromRealScrapesThroughARestart(t *testing.T) {
 	}
 	e.expectIn(e.command(0, "explain web --at 0s"), "Stayed at 3", "the last decision in the status")
 
-	// This is what an hour does.
+	// Events expire after an hour, and then only Prometheus has the earlier changes.
 	e.kubectl("", "delete events --all")
 	history := e.command(0, "history web --since 10m"+from)
 	e.expectIn(history, "at the maximum of 8 for",

@@ -93,6 +93,13 @@ func (e *env) newProxy() *proxy {
 	return p
 }
 
+// adminProxy records what someone with every right sends.
+func (e *env) adminProxy() *proxy {
+	admin := *e
+	admin.account = e.cluster.Config
+	return admin.newProxy()
+}
+
 func (p *proxy) record(r *http.Request) (*request, interceptor) {
 	record := &request{time: time.Now(), method: r.Method, path: r.URL.Path, query: r.URL.Query()}
 	body, _ := io.ReadAll(r.Body)
@@ -125,6 +132,12 @@ func (p *proxy) seen(match func(request) bool) []request {
 		}
 	}
 	return slices.Clip(matching)
+}
+
+func (p *proxy) writes() []request {
+	return p.seen(func(r request) bool {
+		return r.method != http.MethodGet && !strings.HasSuffix(r.path, "/selfsubjectaccessreviews")
+	})
 }
 
 func (p *proxy) acceptedScaleWrites(workload string) []request {

@@ -1,25 +1,11 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/bellows-autoscaler/bellows/test/harness"
 )
-
-// adminProxy records what someone with every right sends.
-func (e *env) adminProxy() *proxy {
-	admin := *e
-	admin.account = e.cluster.Config
-	return admin.newProxy()
-}
-
-func (p *proxy) writes() []request {
-	return p.seen(func(r request) bool {
-		return r.method != http.MethodGet && !strings.HasSuffix(r.path, "/selfsubjectaccessreviews")
-	})
-}
 
 func TestShadowModeWritesNothingWhateverItsRights(t *testing.T) {
 	e := parallelEnv(t)

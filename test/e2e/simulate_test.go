@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,14 +31,6 @@ func (e *env) simulate(args string) (r report.Report) {
 	return r
 }
 
-func sample(at time.Time, value float64, name string, labels ...string) sandbox.Sample {
-	s := sandbox.Sample{Labels: map[string]string{"__name__": name}, Value: value, Time: at}
-	for pair := range slices.Chunk(labels, 2) {
-		s.Labels[pair[0]] = pair[1]
-	}
-	return s
-}
-
 // writeHistory records six hours in which web used 0.2 cores, but 0.5 in the third
 // and fourth, at 50m a pod. stuck had the same load, and twenty pods throughout.
 func (e *env) writeHistory(p *sandbox.Prometheus, start time.Time) {
@@ -49,8 +40,9 @@ func (e *env) writeHistory(p *sandbox.Prometheus, start time.Time) {
 	throttled := 0.0
 	for elapsed := time.Duration(0); elapsed <= 6*time.Hour; elapsed += 30 * time.Second {
 		add := func(value float64, name string, labels ...string) {
-			samples = append(samples,
-				sample(start.Add(elapsed), value, name, append(labels, "namespace", e.namespace)...))
+			sample := harness.Gauge(name, value, append(labels, "namespace", e.namespace)...)
+			sample.Time = start.Add(elapsed)
+			samples = append(samples, sample)
 		}
 		cores := 0.2
 		replicas := 4.0

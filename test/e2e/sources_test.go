@@ -78,7 +78,7 @@ scrape_configs:
 }
 
 func expectScalingOnThePool(e *env, autoscaler string, flags ...string) {
-	e.kubectl("", "apply -f "+harness.Path("examples/connection-pool/deployment.yaml"))
+	e.applyExample("connection-pool/deployment.yaml")
 	e.kubectl("", "scale deployment orders --replicas=4")
 	e.check(harness.WaitForReady(e.Context(), e.cluster, e.namespace, "orders", 4))
 	busy, stopLoad := context.WithCancel(e.Context())
@@ -126,7 +126,7 @@ func TestKubeletsAgreeWithMetricsServer(t *testing.T) {
 	stop, err := harness.RunPods(t.Context(), e.cluster, sandbox.NodeOptions{CachedUsage: true})
 	e.check(err)
 	t.Cleanup(stop)
-	e.kubectl("", "apply -f "+harness.Path("examples/web/deployment.yaml"))
+	e.applyExample("web/deployment.yaml")
 	e.cluster.StartLoad(t.Context(), sandbox.LoadOptions{Namespace: e.namespace, Selector: "app=web"}).SetRate(20)
 	hpa := harness.HPA("web", harness.CPU(90), autoscalingv2.MetricSpec{Type: "ContainerResource",
 		ContainerResource: &autoscalingv2.ContainerResourceMetricSource{
@@ -310,7 +310,7 @@ func (e *env) amazonWorkspace(partial *atomic.Bool) (address, sigv4 string) {
 }
 
 func init() {
-	// The programs that these tests start inherit it, and so ask no metadata service.
+	// The controllers that these tests start inherit this environment, and so ask no metadata service.
 	for name, value := range clouds.NoAmazonCredentials {
 		_ = os.Setenv(name, value)
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -17,7 +16,7 @@ func TestEvidenceOfTheStockControllerStopsOnlyItsNamespace(t *testing.T) {
 	tenant.serveMetrics(sandbox.ExternalAPI)
 	neighbour.metrics = tenant.metrics
 	// This controller is for all namespaces, so earlier tests' objects must not distract it.
-	_, err := tenant.cluster.Kubectl(context.WithoutCancel(t.Context()), "", "delete", "hpa", "--all", "-A")
+	_, err := tenant.cluster.Kubectl(t.Context(), "", "delete", "hpa", "--all", "-A")
 	tenant.check(err)
 	tenant.createQueueWorkload(queueHPA("web"), 2)
 	neighbour.createQueueWorkload(queueHPA("web"), 2)

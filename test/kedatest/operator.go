@@ -64,8 +64,8 @@ func (o *Operator) Sync(ctx context.Context) (changed bool, err error) {
 	return o.changed, err
 }
 
-// pause deletes the HPA, and says so in the condition Paused, as was seen. It was also seen to write the count of
-// paused-replicas only once.
+// pause deletes the HPA, and says so in the condition Paused, as KEDA was seen to do. KEDA was also seen to write the
+// count of paused-replicas only once.
 func (o *Operator) pause(ctx context.Context, object *keda.ScaledObject) error {
 	hpas := o.Cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(o.Namespace)
 	if _, err := hpas.Get(ctx, object.HPAName(), metav1.GetOptions{}); err == nil {
@@ -84,8 +84,8 @@ func (o *Operator) pause(ctx context.Context, object *keda.ScaledObject) error {
 	return o.setPaused(ctx, object, metav1.ConditionTrue)
 }
 
-// run was seen to count the cooldown from the last activity before a pause, however long that lasted. It
-// was also seen to set the condition Paused under paused-scale-in, and to keep the HPA.
+// run keeps the HPA, and scales between zero and one. KEDA was seen to count the cooldown from the last activity before
+// a pause, however long that lasted. Under paused-scale-in it was seen to set the condition Paused, and keep the HPA.
 func (o *Operator) run(ctx context.Context, object *keda.ScaledObject) error {
 	delete(o.pinnedAt, object.UID)
 	isActive := o.Read(object.Name) > 0
@@ -153,7 +153,7 @@ func (o *Operator) createHPA(ctx context.Context, object *keda.ScaledObject) err
 	return err
 }
 
-// setPaused was seen to leave hpaName in the status while there is no HPA.
+// setPaused leaves hpaName in the status while there is no HPA, as KEDA was seen to do.
 func (o *Operator) setPaused(ctx context.Context, object *keda.ScaledObject, paused metav1.ConditionStatus) error {
 	if object.Condition("Paused").Status == paused {
 		return nil

@@ -22,31 +22,31 @@ type Results struct {
 }
 
 // Err is nil if no request was lost.
-func (t *Results) Err() error {
-	if len(t.Lost) > 0 {
+func (r *Results) Err() error {
+	if len(r.Lost) > 0 {
 		return fmt.Errorf("%d of %d requests were lost: %w",
-			len(t.Lost), t.Sent, errors.Join(t.Lost[:min(len(t.Lost), 5)]...))
+			len(r.Lost), r.Sent, errors.Join(r.Lost[:min(len(r.Lost), 5)]...))
 	}
 	return nil
 }
 
 // Burst makes n concurrent requests, with a gap between their starts, and waits for the answers.
-func (w *Workload) Burst(ctx context.Context, n int, gap time.Duration, t *Results) {
+func (w *Workload) Burst(ctx context.Context, n int, gap time.Duration, r *Results) {
 	var requests sync.WaitGroup
 	for i := range n {
 		requests.Go(func() {
 			pod, err := w.Ask(ctx, i)
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			t.Sent++
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.Sent++
 			if err != nil {
-				t.Lost = append(t.Lost, err)
+				r.Lost = append(r.Lost, err)
 				return
 			}
-			if t.ByPod == nil {
-				t.ByPod = map[string]int{}
+			if r.ByPod == nil {
+				r.ByPod = map[string]int{}
 			}
-			t.ByPod[pod]++
+			r.ByPod[pod]++
 		})
 		time.Sleep(gap)
 	}
@@ -83,7 +83,7 @@ type Write struct {
 
 // Cycle sends requests at random moments around those of falling asleep, until the
 // workload has slept and woken some number of times.
-func (w *Workload) Cycle(ctx context.Context, cycles int, random *rand.Rand, t *Results) error {
+func (w *Workload) Cycle(ctx context.Context, cycles int, random *rand.Rand, r *Results) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(cycles+2)*time.Minute)
 	defer cancel()
 	writes, err := w.Writes(ctx)
@@ -103,19 +103,19 @@ func (w *Workload) Cycle(ctx context.Context, cycles int, random *rand.Rand, t *
 		case 3:
 			err = errors.Join(err, w.WaitUntilAsleep(ctx))
 		}
-		w.Burst(ctx, 8, upTo(60*time.Millisecond), t)
+		w.Burst(ctx, 8, upTo(60*time.Millisecond), r)
 		// If the old pod has answered them all, the workload sleeps on. This wakes it.
 		for err == nil && w.Replicas(ctx) == 0 {
-			w.Burst(ctx, 1, 100*time.Millisecond, t)
+			w.Burst(ctx, 1, 100*time.Millisecond, r)
 			err = ctx.Err()
 		}
 		// Requests at any time of its waking, until the activator has left.
 		err = errors.Join(err, w.until(ctx, "rid of the activator", func() (bool, error) {
-			w.Burst(ctx, 4, upTo(50*time.Millisecond), t)
+			w.Burst(ctx, 4, upTo(50*time.Millisecond), r)
 			slices, err := w.Slices(ctx)
 			return len(slices) == 0, err
 		}))
-		w.Burst(ctx, 8, 30*time.Millisecond, t)
+		w.Burst(ctx, 8, 30*time.Millisecond, r)
 		for len(writes) > 0 {
 			if (<-writes).Replicas == 0 {
 				slept++

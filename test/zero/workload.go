@@ -34,6 +34,7 @@ func (r *Rig) NewWorkload(ctx context.Context, name string, fields ...string) (*
 	if err != nil {
 		return nil, err
 	}
+	// The first pair keeps the second from renaming the image.
 	manifest := strings.NewReplacer(": webapp", ": webapp", ": web", ": "+name, "seconds: 5", "seconds: 2",
 		"syncPeriod: 5s", "syncPeriod: 250ms",
 		"idleAfter: 10m", strings.Join(append([]string{"idleAfter: 1s"}, fields...), "\n    ")).Replace(string(example))
