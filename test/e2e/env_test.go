@@ -349,12 +349,12 @@ func (e *env) applyExample(name string) {
 	e.kubectl("", "apply -f "+harness.Path("examples/"+name))
 }
 
-// removeCRD is for clean-ups, which run after the test's context has ended.
 func (e *env) waitForCRD(name string) {
 	e.Helper()
 	e.check(harness.WaitForCRD(e.Context(), e.cluster, name))
 }
 
+// removeCRD is for clean-ups, which run after the test's context has ended.
 func (e *env) removeCRD(name string) {
 	_, err := e.cluster.Kubectl(context.WithoutCancel(e.Context()), "", "delete", "crd", name)
 	e.check(err)

@@ -60,6 +60,13 @@ func StartDaemon(ctx context.Context, c *sandbox.Cluster, config *rest.Config, a
 	if err != nil {
 		return nil, err
 	}
+	return StartBinary(ctx, c, binary, config, args...)
+}
+
+// StartBinary is StartDaemon for another build of Bellows, such as a release.
+func StartBinary(
+	ctx context.Context, c *sandbox.Cluster, binary string, config *rest.Config, args ...string,
+) (_ *Bellows, err error) {
 	b := &Bellows{}
 	if b.metricsAddress, b.probeAddress, err = freeAddresses(ctx); err != nil {
 		return nil, err

@@ -73,19 +73,25 @@ func Install(ctx context.Context, c *sandbox.Cluster, flags ...string) (*rest.Co
 func StartReplica(
 	ctx context.Context, c *sandbox.Cluster, namespace, deployment string, flags ...string,
 ) (*Bellows, error) {
-	d, err := c.Client.AppsV1().Deployments(namespace).Get(ctx, deployment, metav1.GetOptions{})
-	if err != nil {
-		return nil, err
-	}
-	config, err := c.ServiceAccountConfig(ctx, namespace, d.Spec.Template.Spec.ServiceAccountName)
-	if err != nil {
-		return nil, err
-	}
-	args, err := WithVolumes(ctx, c, namespace, &d.Spec.Template.Spec)
+	config, args, err := PodOf(ctx, c, namespace, deployment)
 	if err != nil {
 		return nil, err
 	}
 	return StartDaemon(ctx, c, config, append(args, flags...)...)
+}
+
+// PodOf returns the identity and the arguments of a Deployment's pods.
+func PodOf(ctx context.Context, c *sandbox.Cluster, namespace, deployment string) (*rest.Config, []string, error) {
+	d, err := c.Client.AppsV1().Deployments(namespace).Get(ctx, deployment, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	config, err := c.ServiceAccountConfig(ctx, namespace, d.Spec.Template.Spec.ServiceAccountName)
+	if err != nil {
+		return nil, nil, err
+	}
+	args, err := WithVolumes(ctx, c, namespace, &d.Spec.Template.Spec)
+	return config, args, err
 }
 
 // WithVolumes writes the Secrets and ConfigMaps that a pod mounts to files, and returns its
@@ -200,6 +206,6 @@ func Command(ctx context.Context, c *sandbox.Cluster, config *rest.Config, args 
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, binary, args...)
-	cmd.Env = []string{"KUBECONFIG=" + kubeconfig}
+	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "AWS_EC2_METADATA_DISABLED=true"}
 	return cmd, nil
 }

@@ -72,20 +72,15 @@ func sameGrounds(stored *v1alpha1.Decision, r *Result) bool {
 
 // sameRemarks ignores the remarks on where a reading lies beside its target, which the least noise turns on and off.
 func sameRemarks(stored []v1alpha1.Remark, next []narrate.Remark) bool {
-	followsNoise := func(t narrate.Topic) bool { return t == narrate.BlockedByTolerance || t == narrate.NoPodToSpare }
-	for {
-		switch {
-		case len(stored) > 0 && followsNoise(narrate.Topic(stored[0].Reason)):
-			stored = stored[1:]
-		case len(next) > 0 && followsNoise(next[0].Topic):
-			next = next[1:]
-		case len(stored) > 0 && len(next) > 0 && stored[0].Reason == string(next[0].Topic):
-			stored = stored[1:]
-			next = next[1:]
-		default:
-			return len(stored) == 0 && len(next) == 0
-		}
+	var before, after []narrate.Topic
+	for _, remark := range stored {
+		before = append(before, narrate.Topic(remark.Reason))
 	}
+	for _, remark := range next {
+		after = append(after, remark.Topic)
+	}
+	followsNoise := func(t narrate.Topic) bool { return t == narrate.BlockedByTolerance || t == narrate.NoPodToSpare }
+	return slices.Equal(slices.DeleteFunc(before, followsNoise), slices.DeleteFunc(after, followsNoise))
 }
 
 // longIdleTime is long enough that a queue which is empty between two messages does not reach it.
