@@ -26,7 +26,7 @@ type Evaluation struct {
 // Evaluate runs the engine on a view, with as much of the controller's history as can be seen.
 func Evaluate(a *autoscaler.Object, v *View, planner policy.Planner, now time.Time) Evaluation {
 	plan := planner.Plan(&a.Autoscaler)
-	return EvaluateAfter(HistoryOf(a, v, plan.At(now, v.Bounds...), now), a, v, plan, now)
+	return EvaluateAfter(historyOf(a, v, plan.At(now, v.Bounds...), now), a, v, plan, now)
 }
 
 // EvaluateAfter is Evaluate with a given history, which may have come about under another spec.

@@ -55,8 +55,8 @@ const (
 	UsesUpPolicy
 )
 
-// HistoryOf reads an autoscaler's history from its status and its events. p is its policy at the time.
-func HistoryOf(a *autoscaler.Object, v *View, p *decide.Policy, now time.Time) History {
+// historyOf reads an autoscaler's history from its status and its events. p is its policy at the time.
+func historyOf(a *autoscaler.Object, v *View, p *decide.Policy, now time.Time) History {
 	s := &a.Status
 	replicas := v.Observation.Replicas
 	saved, savedAt := status.LoadState(s.State, p)

@@ -84,7 +84,7 @@ func (s *Snapshot) Template(target workload.Target) *corev1.PodTemplateSpec {
 func (s *Snapshot) HasOtherWorkload(target workload.Target, selector labels.Selector) bool {
 	own := s.Template(target)
 	for other, w := range s.Workloads {
-		isRunning := w.Template != nil && w.Scale != nil && w.Scale.Replicas > 0
+		isRunning := w.Template != nil && w.Scale.Replicas > 0
 		if other.Namespace == target.Namespace && isRunning && w.Template != own &&
 			selector.Matches(labels.Set(w.Template.Labels)) {
 			return true
@@ -108,7 +108,7 @@ func (s *Snapshot) addPod(pod *corev1.Pod) {
 func (s *Snapshot) anyWorkloadAtZero() bool {
 	for _, w := range s.Workloads {
 		// A Deployment's old ReplicaSets are at zero too, but they have no Template here.
-		if w.Scale != nil && w.Scale.Replicas == 0 && w.Template != nil {
+		if w.Scale.Replicas == 0 && w.Template != nil {
 			return true
 		}
 	}

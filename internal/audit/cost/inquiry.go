@@ -94,14 +94,8 @@ func (q *inquiry) run(ctx context.Context, whole *history.Record) error {
 
 func (q *inquiry) readPlan() {
 	q.plan = q.Planner.Plan(&q.today().Autoscaler)
-	for i, metric := range slices.Backward(q.plan.Metrics) {
-		switch {
-		case metric.IsResource(decide.CPU):
-			q.cpu = &q.plan.Metrics[i]
-		case metric.IsResource(decide.Memory):
-			q.memory = &q.plan.Metrics[i]
-		}
-	}
+	q.cpu = metricOf(q.plan, decide.CPU)
+	q.memory = metricOf(q.plan, decide.Memory)
 }
 
 func (q *inquiry) use(record *history.Record) {

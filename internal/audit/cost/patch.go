@@ -108,7 +108,7 @@ func (q *inquiry) workloadDocument(changes []smallerRequest) ([]byte, error) {
 // PatchFile returns the name and the content of the file for a workload's recommendation.
 func (w *Workload) PatchFile() (name string, content []byte) {
 	r := w.Recommendation
-	lines := []string{w.ref() + ": " + r.Summary, "It saves " + money(w.MonthlySaving) + " a month."}
+	lines := []string{w.Ref() + ": " + r.Summary, "It saves " + money(w.MonthlySaving) + " a month."}
 	lines = append(lines, strings.SplitAfter(r.Risk, ". ")...)
 	lines = append(lines, "To apply it, run this in its folder:")
 	for _, line := range lines {

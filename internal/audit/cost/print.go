@@ -44,12 +44,13 @@ func (r *Result) printTable(out *terminal.Writer) {
 			saving = money(w.MonthlySaving)
 		}
 		findings := cmp.Or(strings.Join(append(w.Rules(Waste), w.Rules(Risk)...), ", "), "-")
-		rows = append(rows, []string{w.Namespace, w.ref(), pods, cost, saving, string(w.Verdict), findings})
+		rows = append(rows, []string{w.Namespace, w.Ref(), pods, cost, saving, string(w.Verdict), findings})
 	}
 	out.Table(rows)
 }
 
-func (w *Workload) ref() string { return strings.ToLower(w.Kind) + "/" + w.Name }
+// Ref returns a name such as deployment/web.
+func (w *Workload) Ref() string { return strings.ToLower(w.Kind) + "/" + w.Name }
 
 func (r *Result) printDetails(out *terminal.Writer, all bool) {
 	// Each verdict has its own allowance, so that the largest savings do not crowd out the risks and the failures.
@@ -87,7 +88,7 @@ func (r *Result) printDetails(out *terminal.Writer, all bool) {
 }
 
 func (w *Workload) printDetails(out *terminal.Writer) {
-	out.Line(terminal.Strong, fmt.Sprintf("%s in %s (%s)", w.ref(), w.Namespace, cmp.Or(w.Autoscaler, "no autoscaler")))
+	out.Line(terminal.Strong, fmt.Sprintf("%s in %s (%s)", w.Ref(), w.Namespace, cmp.Or(w.Autoscaler, "no autoscaler")))
 	for _, f := range w.Findings {
 		label := "Waste"
 		style := terminal.Plain

@@ -95,7 +95,7 @@ func newSubject(snap *snapshot.Snapshot, target workload.Target, groupBy string,
 	}
 	if s.scaler != nil {
 		ofScaler = s.scaler.Labels
-		s.scalerOwner = autoscaler.OwnedBy(&cmp.Or(s.scaler.Followed, s.scaler).ObjectMeta)
+		s.scalerOwner = autoscaler.OwnedBy(&patchedObject(s.scaler).ObjectMeta)
 		s.err = s.scaler.Invalid
 	}
 	s.group = cmp.Or(own[groupBy], ofPods[groupBy], ofScaler[groupBy])

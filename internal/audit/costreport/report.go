@@ -6,7 +6,6 @@ import (
 	"embed"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/bellows-autoscaler/bellows/internal/audit/cost"
 	"github.com/bellows-autoscaler/bellows/internal/text"
@@ -54,8 +53,6 @@ func (content) Percent(share float64) string { return text.Percent(share) }
 func (c content) SavedShare() float64 { return c.Total.MonthlySaving / cmp.Or(c.Total.MonthlyCost, 1) }
 
 type row struct{ *cost.Workload }
-
-func (r row) Ref() string { return strings.ToLower(r.Kind) + "/" + r.Name }
 
 // Pods is the mean count that ran, and RecommendedPods the one that would have.
 func (r row) Pods() float64 { return r.PodHours / cmp.Or(r.Hours, 1) }

@@ -8,6 +8,7 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler"
+	"github.com/bellows-autoscaler/bellows/internal/autoscaler/status"
 	"github.com/bellows-autoscaler/bellows/internal/engine/decide"
 	"github.com/bellows-autoscaler/bellows/internal/engine/narrate"
 	"github.com/bellows-autoscaler/bellows/internal/manifest"
@@ -208,7 +209,7 @@ func checkWindowScalesUp(s *subject) {
 // metrics ask for fewer replicas than there were. Only the status can show this, because the
 // controller's stabilization window cannot be read.
 func (s *subject) statusShowsNeedlessScaleUp() bool {
-	justScaledUp := s.condition(autoscalingv2.AbleToScale).Reason == "SucceededRescale" &&
+	justScaledUp := s.condition(autoscalingv2.AbleToScale).Reason == status.ReasonSucceededRescale &&
 		s.Status.DesiredReplicas > s.Status.CurrentReplicas
 	p := s.decidingProposal()
 	return justScaledUp && p != nil && p.Replicas < s.Status.CurrentReplicas

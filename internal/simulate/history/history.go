@@ -159,7 +159,7 @@ func (r *reader) readReplicas(ctx context.Context) (err error) {
 	// The pods that there were, a rollout's extra ones included, stand in for those that were asked for.
 	query := highest(metric) + " or " + highest("kube_"+label+"_status_replicas")
 	if !workload.BuiltIn(r.Target.Kind) {
-		query = "count" + r.pods.Select("kube_pod_created")
+		query = "count" + r.pods.Select(podCreated)
 	}
 	// A change that is first seen at one step happened half a step earlier, on average.
 	r.Replicas, err = r.fetch(ctx, query, -r.Range.Step/2, trace.Hold)
@@ -179,7 +179,7 @@ func (r *reader) readStartup(ctx context.Context) error {
 		})
 	}
 	query := fmt.Sprintf("%s - (%s >= %d) >= 0",
-		first("kube_pod_status_ready_time"), first("kube_pod_created"), r.Range.Start.Unix())
+		first("kube_pod_status_ready_time"), first(podCreated), r.Range.Start.Unix())
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	var pods []float64

@@ -79,10 +79,10 @@ func (b *batch) findStrangers(ctx context.Context, entries []*entry) error {
 		return err
 	}
 	for _, e := range entries {
-		if _, pattern := podOwnerOf(e.Target); !ownsItsPods(e.Target) {
+		kind, pattern := podOwnerOf(e.Target)
+		if !ownsItsPods(e.Target) {
 			e.strangeReplicaSets = matching(pattern, replicaSets[e.Target.Kind.Kind])
 		}
-		kind, _ := podOwnerOf(e.Target)
 		e.byOwner = len(e.strangeReplicaSets)+len(matching(PodPattern(e.Target), pods[kind])) > 0
 	}
 	return nil

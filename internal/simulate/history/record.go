@@ -100,9 +100,6 @@ func (b ByName) Sum(wanted func(name string) bool) (sum Series) {
 	return sum
 }
 
-// Known returns the values without the gaps.
-func (s Series) Known() Series { return slices.DeleteFunc(slices.Clone(s), math.IsNaN) }
-
 // Mean leaves the gaps out. It is NaN if there is nothing else.
 func (s Series) Mean() float64 {
 	var sum, count float64
@@ -117,7 +114,7 @@ func (s Series) Mean() float64 {
 
 // Quantile returns the value that a share of the others does not exceed, or NaN if there is none.
 func (s Series) Quantile(share float64) float64 {
-	known := s.Known()
+	known := slices.DeleteFunc(slices.Clone(s), math.IsNaN)
 	if len(known) == 0 {
 		return math.NaN()
 	}

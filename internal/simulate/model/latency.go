@@ -59,7 +59,7 @@ func newRequests(m *Model, a *Autoscaler) *requests {
 	}
 	// A histogram counts every request since it was last read.
 	q.timing.window = max(q.timing.window, seconds(a.Plan.SyncPeriod))
-	q.completed = make([]source.Requests, 1<<bits.Len(uint(q.timing.window+q.timing.delay+q.timing.period+1)))
+	q.completed = make([]source.Requests, 1<<bits.Len(uint(q.timing.lag())))
 	q.followReleases(0)
 	return q
 }
@@ -103,7 +103,7 @@ func (q *requests) observe(now int, obs *decide.Observation, metrics []decide.Me
 	for _, pod := range obs.Pods {
 		pod.Revision = strconv.Itoa(q.releases)
 	}
-	to := now - (now+q.timing.period/2)%q.timing.period - q.timing.delay
+	to := q.timing.sampledAt(now)
 	last := q.totalAt(to)
 	first := q.totalAt(to - q.timing.window)
 	window := float64(max(min(q.timing.window, to), 1))

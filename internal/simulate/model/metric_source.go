@@ -62,9 +62,6 @@ func newMetricSource(m *Model, a *Autoscaler, index int) *metricSource {
 	return s
 }
 
-// lag returns how many seconds into the past a reading can reach.
-func (s *metricSource) lag() int { return s.window + s.delay + s.period + 1 }
-
 func (s *metricSource) sum(second int) *float64 { return &s.sums[second&(len(s.sums)-1)] }
 
 // record adds the time from a second up to a later one, in which nothing changes. A CPU metric measures work, which is
@@ -101,10 +98,6 @@ func (s *metricSource) prefill(work, gauge float64, ready int32) {
 
 // milli rounds a reading that is already in thousandths, and keeps it from overflowing.
 func milli(reading float64) int64 { return int64(min(math.Round(reading), 1<<62)) }
-
-// sampledAt returns when the window of the sample that is offered at a second ended. Samples are offset by half a
-// period, so that an evaluation finds them at their average age.
-func (s *metricSource) sampledAt(now int) int { return now - (now+s.period/2)%s.period - s.delay }
 
 // meanUpTo returns the signal's mean over the window that ends at a second.
 func (s *metricSource) meanUpTo(to int) float64 {

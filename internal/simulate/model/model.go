@@ -60,6 +60,13 @@ type Autoscaler struct {
 // reports the mean over a window that ended a delay ago.
 type timing struct{ window, delay, period int }
 
+// lag returns how many seconds into the past a reading can reach.
+func (t timing) lag() int { return t.window + t.delay + t.period + 1 }
+
+// sampledAt returns when the window of the sample that is offered at a second ended. Samples are offset by half a
+// period, so that an evaluation finds them at their average age.
+func (t timing) sampledAt(now int) int { return now - (now+t.period/2)%t.period - t.delay }
+
 // seconds rounds a duration up to whole seconds.
 func seconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
 

@@ -169,8 +169,8 @@ func (r *run) resetScore() {
 	r.queue.served = 0
 	r.queue.waited = 0
 	r.queue.longest = 0
-	r.requests.resetScore()
 	r.queue.late = 0
+	r.requests.resetScore()
 }
 
 func (r *run) policyAt(second int) *decide.Policy {

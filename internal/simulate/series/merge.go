@@ -1,7 +1,6 @@
 package series
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -47,7 +46,7 @@ func Interval(scrapes []*Scrape) time.Duration {
 	for i := range gaps {
 		gaps[i] = scrapes[i+1].Time.Sub(scrapes[i].Time)
 	}
-	slices.SortFunc(gaps, cmp.Compare)
+	slices.Sort(gaps)
 	// Steps make the gaps uneven, so the median could be far too short.
 	return min(gaps[(len(gaps)-1)*3/4], longestInterval)
 }

@@ -118,7 +118,7 @@ func addSamples(pages map[model.Time]*Scrape, series *Series, points []model.Sam
 }
 
 func (s *Server) lastInStep(namespace string, m Metric, step time.Duration) string {
-	last := "last_over_time(%s[" + model.Duration(step).String() + "])"
+	last := Over("last_over_time", step)
 	if namespace == "" {
 		return fmt.Sprintf(last, s.selector(m.Name, m.Matchers...))
 	}

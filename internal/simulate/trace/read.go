@@ -151,7 +151,7 @@ func (s *Set) Load(name string, sum bool) (*Trace, error) {
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
-	return Sum(fmt.Sprintf("the sum of %d series", len(parts)), parts)
+	return sumOf(fmt.Sprintf("the sum of %d series", len(parts)), parts)
 }
 
 // Gauge returns a series with its values as they are, such as a queue's length.

@@ -40,8 +40,8 @@ func timeNumber(cell string) (float64, bool) {
 	}
 	n, ok := splitNumber(cell)
 	mark, _ := n.decimal()
-	value, unit, valid := n.value(cmp.Or(mark, DecimalPoint))
-	return value, ok && valid && unit == "" && n.unit == ""
+	value, _, valid := n.value(cmp.Or(mark, DecimalPoint))
+	return value, ok && valid && n.unit == ""
 }
 
 // parseUnambiguous parses the formats that have only one reading, such as RFC 3339.

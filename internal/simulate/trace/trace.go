@@ -112,9 +112,9 @@ func (c *Cursor) NextChange(second int) int {
 	return c.points[1].At - c.offset
 }
 
-// Sum adds traces up, over the time that any of them covers. Each counts as 0 outside its own time, which is right
+// sumOf adds traces up, over the time that any of them covers. Each counts as 0 outside its own time, which is right
 // for the series of pods that are created and deleted.
-func Sum(name string, parts []*Trace) (*Trace, error) {
+func sumOf(name string, parts []*Trace) (*Trace, error) {
 	start := parts[0].Start
 	end := parts[0].Start
 	for _, part := range parts {
