@@ -227,7 +227,7 @@ func (h *History) fillWindows(recommended int32, limitedSign int64, now time.Tim
 // Passed reports whether a direction's stabilization window was taken to have passed, because of Limited.
 func (h *History) Passed(sign int64) bool { return limitedSigns[h.Limited] == sign }
 
-// boundsOnly reports whether the end of a constraint is only the latest that it can be.
+// boundsOnly reports whether the end of a constraint is only an upper bound, so that it may really end sooner.
 func (h *History) boundsOnly(rule decide.Rule) bool {
 	if rule == decide.UpLimit || rule == decide.DownLimit {
 		// One large change may really have been several, of which the first expires sooner.

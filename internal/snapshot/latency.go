@@ -5,8 +5,8 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/engine/decide"
 )
 
-// latencyReading stands in for the latency, which only the controller can read. It teaches nothing, and is in doubt
-// only if the controller's is.
+// latencyReading stands in for the latency, which only the controller can read. It reads as idle, so that the
+// engine learns nothing from it, and fails only if the controller's own reading does.
 func (r reportedMetric) latencyReading() *decide.Reading {
 	recorded := recordedMetric(r.status, r.index)
 	if recorded != nil && recorded.Adaptive != nil && recorded.Adaptive.Latency != nil &&

@@ -131,7 +131,7 @@ func batchesOf(subjects []*subject) (batches [][]*subject) {
 	return batches
 }
 
-// judge returns a workload's row, whatever happens.
+// judge returns a workload's row. An error or a panic gives it the verdict Failed.
 func (a *Audit) judge(ctx context.Context, s *subject, record *history.Record) *Workload {
 	q := &inquiry{Audit: a, subject: s, row: s.newRow()}
 	if err := guard.Do("audit", func() error { return q.run(ctx, record) }); err != nil {

@@ -227,5 +227,5 @@ func (q *inquiry) timeOf(share float64) string {
 	return fmt.Sprintf("%s (%s of the time)", text.Span(time.Duration(share*float64(q.span()))), percent(share))
 }
 
-// percent is to a whole number, since a history supports no more.
+// percent rounds to a whole number, since a history supports no more precision.
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }

@@ -90,7 +90,7 @@ func (q *inquiry) withoutMemory(
 	return q.search(ctx, &candidate{scaler: start}, highest, today)
 }
 
-// search has package tune search from a candidate, with a highest CPU target.
+// search tunes a candidate with no CPU target above highest, and returns the result if it is safe, or else nil.
 func (q *inquiry) search(ctx context.Context, start *candidate, highest float64, today *candidate) (*candidate, error) {
 	if start.tuner == nil {
 		if _, err := q.replay(ctx, start); err != nil {

@@ -68,7 +68,7 @@ func (q *inquiry) wanted() history.Series {
 	return wanted
 }
 
-// floor returns the lowest minReplicas that any number of steps could lead to.
+// floor returns the lowest minReplicas that the limits allow, leaving aside how much one change may cut.
 func (q *inquiry) floor() float64 {
 	floor := *cmp.Or(q.Search.LowestMinimum, new(int32(2)))
 	if budget := scenario.LiveBudget(q.Snapshot, q.target); budget != nil && !q.Search.IgnoreDisruptionBudgets {

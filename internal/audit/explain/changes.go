@@ -31,7 +31,7 @@ func (x *Explanation) changesSince(earlier *Explanation) (c changes) {
 		}
 	}
 	for _, old := range oldLines {
-		// A line needs no farewell if another has taken its place. The verdict tells of steps that are gone.
+		// A line is not reported as gone if another has taken its place, or if it is a step, which the verdict covers.
 		replaced := slices.ContainsFunc(c.lines, func(l line) bool {
 			return l.title == old.title && l.subject == old.subject
 		})

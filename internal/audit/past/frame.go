@@ -35,8 +35,8 @@ type frame struct {
 	metrics []metric
 	// heldBy is the reason for which the count did not follow the metrics, if one was recorded.
 	heldBy string
-	// conditions says that an HPA's conditions were recorded, so that an empty heldBy means something.
-	conditions bool
+	// hasConditions says that an HPA's conditions were recorded, so that an empty heldBy means something.
+	hasConditions bool
 	// rescale is Bellows's last change, for some minutes after it.
 	rescale *rescale
 

@@ -77,7 +77,7 @@ func (f *frame) hold() (reason string, evidence Evidence) {
 	switch {
 	case f.heldBy == reasonLimited && (reason == "" || isWindow):
 		return f.heldBy, Recorded
-	case f.conditions && f.heldBy == "" && !isWindow:
+	case f.hasConditions && f.heldBy == "" && !isWindow:
 		return "", Recorded
 	}
 	return reason, Reconstructed

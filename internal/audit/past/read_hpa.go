@@ -72,10 +72,10 @@ func (r *Record) readHPA(ctx context.Context, times promapi.Range) ([]*frame, er
 				f.replicas = f.current
 			}
 		}
-		f.conditions = len(conditions) > 0
+		f.hasConditions = len(conditions) > 0
 		f.heldBy = conditions.heldBy(f)
 		// An HPA that was never evaluated has zeros for counts.
-		return complete && (hasCount || f.conditions || f.replicas > 0)
+		return complete && (hasCount || f.hasConditions || f.replicas > 0)
 	}), err
 }
 

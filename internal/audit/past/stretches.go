@@ -10,10 +10,10 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
-// shortestBreak is the least time that parts two stretches of one kind. A reading near a threshold crosses it often.
-const shortestBreak = time.Minute
+// maxBreak is the longest interruption that does not end a stretch. A reading near a threshold crosses it often.
+const maxBreak = time.Minute
 
-// stretch is frames that have the same key, without those of the short breaks between them.
+// stretch is a run of frames that have the same key. It leaves out the frames of any short break within it.
 type stretch struct {
 	key    string
 	frames []*frame
@@ -34,7 +34,7 @@ func (r *Record) stretches(keyOf func(*frame) string) iter.Seq[*stretch] {
 			}
 			if open != nil {
 				last := open.last()
-				goesOn := last.covers(f.time) || f.time.Sub(last.time) <= min(shortestBreak, r.LongStretch)
+				goesOn := last.covers(f.time) || f.time.Sub(last.time) <= min(maxBreak, r.LongStretch)
 				if key == open.key && goesOn {
 					open.frames = append(open.frames, f)
 					continue

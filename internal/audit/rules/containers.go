@@ -33,8 +33,8 @@ func (s *subject) isDefaultContainer(c decide.Container) bool {
 	return s.hasTemplate() && s.workload.template.Annotations[defaultContainerAnnotation] == c.Name
 }
 
-// mainContainer guesses which of some containers runs the application. There must be at least one. The largest request
-// comes last, since a mesh's proxy often asks for more than a small service.
+// mainContainer guesses which of some containers runs the application. There must be at least one. The request is the
+// weakest evidence, since a mesh's proxy often asks for more than a small service.
 func (s *subject) mainContainer(containers []decide.Container, resource string) decide.Container {
 	evidence := func(c decide.Container) []int64 {
 		request, _ := c.Requests.Of(resource)

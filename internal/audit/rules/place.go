@@ -39,7 +39,7 @@ func (s *subject) containerPath(name string) string {
 	return inWorkload("spec.template.spec")
 }
 
-// lineOf returns the object in the files that a reported path is in, and the line for its Locate.
+// lineOf returns the object in the files that a reported path is in, and the line to pass to its Locate method.
 func (s *subject) lineOf(path string) (*manifest.Object, int) {
 	field, isInWorkload := strings.CutPrefix(path, workloadPrefix)
 	if !isInWorkload || s.workload == nil {
@@ -70,7 +70,7 @@ func (s *subject) laterBound(path string, line int) int {
 	return later
 }
 
-// add adds a finding about a path, in the autoscaler or inWorkload.
+// add adds a finding about a path. That is a field of the autoscaler, or a result of inWorkload.
 func (s *subject) add(f Finding, path string) {
 	isUnfilled := func(p manifest.Problem) bool { return p.Kind == manifest.Unfilled && p.Field == path }
 	switch {

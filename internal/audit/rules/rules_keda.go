@@ -112,7 +112,7 @@ func (s *subject) reportNotes(severity Severity, reason keda.Reason) {
 	}
 }
 
-// reportNote does without reportAs, since a note is in KEDA's words already.
+// reportNote bypasses reportAs, which would reword a note that already names the ScaledObject's fields.
 func (s *subject) reportNote(severity Severity, n keda.Note) {
 	s.add(Finding{
 		Rule: s.rule.Name, Severity: severity, Object: s.Ref(), Namespace: s.Namespace, Message: n.Message, Fix: n.Fix,

@@ -80,8 +80,8 @@ func checkUnservedResource(s *subject) {
 	}
 }
 
-// kindOf guesses what a metric measures, and returns the clause that says what the guess rests on.
-func (s *subject) kindOf(m *decide.Metric) (kind metricname.Kind, assumption string) {
+// kindOf guesses what a metric measures, and names what the guess rests on, such as "its name".
+func (s *subject) kindOf(m *decide.Metric) (kind metricname.Kind, evidence string) {
 	for i, spec := range s.Spec.Metrics {
 		if &s.plan.Metrics[i] == m && countsMessages(spec.From) {
 			return metricname.Total, "its source"

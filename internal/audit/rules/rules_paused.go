@@ -38,7 +38,7 @@ func (s *subject) awaitsDeletionOf(hpa *subject) bool {
 	return isKEDAs && owner == replaced
 }
 
-// pauseReliances returns the reliance of a ScaledObject that is paused for the Autoscaler, if there is one.
+// pauseReliances returns a reliance if Bellows has paused a ScaledObject so that the Autoscaler scales in its place.
 func (s *subject) pauseReliances() []reliance {
 	isPausedForIt := func(c companion) bool { return replaces(s.Object, c.Companion) && isAdopted(c.Metadata) }
 	if !s.Scales() || !slices.ContainsFunc(s.companions, isPausedForIt) {

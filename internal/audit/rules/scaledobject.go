@@ -111,9 +111,10 @@ func (s *subject) reword(f *Finding) {
 	f.Fix = valueTargetAdvice.ReplaceAllString(inKEDAsWords.Replace(f.Fix), "Write metricType: Value,")
 }
 
-// triggerEdits returns the edits of a ScaledObject that do what some of its Autoscaler would, or none if it cannot.
+// triggerEdits translates edits of the converted Autoscaler into edits of the ScaledObject, or returns nil if it
+// cannot.
 func (s *subject) triggerEdits(edits []manifest.Edit) []manifest.Edit {
-	// A diff would show the lines around it.
+	// A diff shows the lines around an edit, which may hold a secret.
 	if len(edits) != 1 || s.cluster != nil || s.conversion.HasSecrets() || len(s.file.problems) > 0 {
 		return nil
 	}

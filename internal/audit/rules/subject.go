@@ -49,7 +49,7 @@ type subject struct {
 
 // fileFacts is what only lint knows about an autoscaler.
 type fileFacts struct {
-	// name is that of the file, or of the overlay. The lines are for the Locate of object.
+	// name is that of the file, or of the overlay. object.Locate turns one of lines into a place in a file.
 	name   string
 	object *manifest.Object
 	lines  manifest.Lines

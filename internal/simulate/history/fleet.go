@@ -115,7 +115,7 @@ type batch struct {
 	step, coarse time.Duration
 }
 
-// readable returns the entries that have not failed, and are wanted. If wanted is nil, that is all.
+// readable returns the entries that have not failed, and are wanted. If wanted is nil, every entry is wanted.
 func (b *batch) readable(wanted func(*entry) bool) []*entry {
 	return slices.DeleteFunc(slices.Clone(b.entries), func(e *entry) bool {
 		return e.record.Err != nil || wanted != nil && !wanted(e)

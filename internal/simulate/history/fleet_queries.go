@@ -23,7 +23,7 @@ type query struct {
 	// what names the series in a message.
 	what     string
 	required bool
-	// isFor picks the workloads to ask about. If it is nil, that is all.
+	// isFor picks the workloads to ask about. If it is nil, the query covers them all.
 	isFor func(*entry) bool
 	write writer
 	// by is the label that tells one workload's series apart, if it has several.
@@ -169,7 +169,7 @@ func (b *batch) specQueries() []query {
 	}
 }
 
-// pods returns those whose names are like the workloads' pods'.
+// pods selects the pods whose names match the pattern of one of the workloads.
 func (b *batch) pods(entries []*entry) series.Pods {
 	patterns := make([]string, len(entries))
 	for i, e := range entries {

@@ -28,11 +28,11 @@ type LearnedLatency struct {
 	Budget    float64 `json:"budget"`
 }
 
-// requests models the latency of one run's requests, and the source that reports it. Its methods but serve do
-// nothing if it is nil.
+// requests models the latency of one run's requests, and the source that reports it. It is nil if latency is not
+// modelled, which the methods that a run calls allow for, except serve.
 type requests struct {
 	*Model
-	// releases counts those so far. factor and curve describe the pods of the last.
+	// releases is the number of releases so far. factor and curve describe the pods of the latest.
 	releases int
 	factor   float64
 	curve    *lateCurve

@@ -42,7 +42,7 @@ func newQueueSource(m *Model, metric *decide.Metric, query *source.Query) *queue
 	return s
 }
 
-// record adds the load that was completed in one second. s may be nil.
+// record adds the load that was completed in each second from one up to a later one. s may be nil.
 func (s *queueSource) record(second, until int, completed float64) {
 	if s != nil && s.completions != nil {
 		s.completions.record(second, until, completed, completed, 0)

@@ -225,8 +225,8 @@ func (r *run) observe(second int) *decide.Observation {
 	obs.StatusReplicas = pods.replicas
 	obs.Asleep = pods.replicas == 0
 	obs.Pods = obs.Pods[:0]
-	for _, c := range pods.groups {
-		obs.Pods = append(obs.Pods, &c.Pod)
+	for _, group := range pods.groups {
+		obs.Pods = append(obs.Pods, &group.Pod)
 	}
 	obs.Activator = decide.Activator{Routed: true}
 	if pods.ready == 0 && r.load.At(second) > 0 {
@@ -312,7 +312,7 @@ func (r *run) serve(second, until int) {
 
 	r.podSeconds += float64(pods.replicas) * float64(until-second)
 	r.strained += strained * float64(until-second)
-	// A product would round otherwise than this sum, and the score would depend on whether there is a timeline.
+	// A product would round differently from this sum, and the score would depend on whether there is a timeline.
 	for range until - second {
 		r.offered += load
 		r.unserved += unserved

@@ -7,7 +7,7 @@ import (
 )
 
 // budgetOf returns the share of the load that a run may leave unserved or late. It is the adaptive.maxUnserved of the
-// run's manifest whatever the strategy, so that the strategies are held to the same.
+// run's manifest whatever the strategy, so that the strategies are held to the same budget.
 func budgetOf(s *scenario.Scenario, run int) float64 {
 	manifest := s.Manifests[run*len(s.Manifests)/len(s.Autoscalers)]
 	return s.Prepare(manifest, v1alpha1.StrategyAdaptive).Plan.Adaptive.MaxUnserved

@@ -138,7 +138,8 @@ func PrintTuning(out *terminal.Writer, result *tune.Result, price float64) {
 	printVerdict(out, result, price)
 }
 
-// printTimeAtMaximum warns of the one setting that the search leaves alone, and that can make the others idle.
+// printTimeAtMaximum warns of the one setting that the search leaves alone, and that can keep the others from
+// having any effect.
 func printTimeAtMaximum(out *terminal.Writer, result *tune.Result) {
 	const notable = 0.01
 	today, tuned := result.Current.AtMaximumShare, result.Tuned.AtMaximumShare

@@ -60,7 +60,7 @@ func (s *Server) Renames(
 type Layout struct {
 	pods     Pods
 	matchers []string
-	// prefix is what the labels pod and container have got.
+	// prefix is exported_ if Prometheus has renamed the labels pod and container, and otherwise empty.
 	prefix string
 }
 

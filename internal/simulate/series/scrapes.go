@@ -49,7 +49,7 @@ type Sample struct {
 	Value float64
 }
 
-// Scrape is one page.
+// Scrape is the samples that one target served at one time.
 type Scrape struct {
 	// Time is the end of the step in which the page was scraped.
 	Time    time.Time

@@ -98,7 +98,7 @@ func (s *Server) Instant(ctx context.Context, query promapi.Instant, each func(*
 	return err
 }
 
-// finite is Range without the points that are no number.
+// finite is Range without the points that are NaN or infinite.
 func (s *Server) finite(ctx context.Context, query string, times promapi.Range) (model.Matrix, error) {
 	matrix, _, err := s.Range(ctx, query, times)
 	if _, ambiguous := errors.AsType[*ClustersError](err); ambiguous {

@@ -36,7 +36,7 @@ func unpack(content io.Reader) (*bufio.Reader, error) {
 	return bufio.NewReaderSize(gzipReader{unzipped}, headSize), nil
 }
 
-// gzipReader gives its errors a cure, since "unexpected EOF" alone does not point to the compression.
+// gzipReader adds advice to its errors, since "unexpected EOF" alone does not point to the compression.
 type gzipReader struct{ io.Reader }
 
 func (g gzipReader) Read(p []byte) (int, error) {

@@ -27,7 +27,7 @@ type logClock struct {
 	lastTime  time.Time
 }
 
-// parse returns a time, or an error that goes on from its spelling.
+// parse returns a time, or an error that is worded to follow the quoted stamp.
 func (c *logClock) parse(stamp string) (time.Time, error) {
 	if c.numbered != nil {
 		return c.numbered.parse(stamp)
