@@ -23,7 +23,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
 
 // rig is the package's one adapter and its Prometheus.
 type rig struct {
@@ -43,7 +43,7 @@ var shared struct {
 }
 
 func (r *rig) start(ctx context.Context) (err error) {
-	if r.binary, err = r.cluster.Build(ctx, sandbox.AdapterPackage); err != nil {
+	if r.binary, err = sandbox.Build(ctx, sandbox.AdapterPackage); err != nil {
 		return err
 	}
 	if r.prometheus, err = r.cluster.StartPrometheus(ctx, ""); err != nil {

@@ -15,7 +15,7 @@ import (
 
 const system = "adapter-system"
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
 
 // env is a cluster with a Prometheus, and the Deployment web in the namespace shop.
 type env struct {
@@ -107,7 +107,7 @@ func (e env) startPod() *sandbox.Process {
 	e.check(err)
 	args, err := harness.WithVolumes(ctx, e.cluster, system, &d.Spec.Template.Spec)
 	e.check(err)
-	binary, err := e.cluster.Build(ctx, sandbox.AdapterPackage)
+	binary, err := sandbox.Build(ctx, sandbox.AdapterPackage)
 	e.check(err)
 	pod, err := e.cluster.Run("adapter", binary, append(args, "--bind-address=127.0.0.1",
 		"--lister-kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig,

@@ -54,7 +54,7 @@ func benchAdapter(ctx context.Context) error {
 	}
 	defer cluster.Stop()
 	r := &adapterRig{cluster: cluster}
-	binary, err := cluster.Build(ctx, sandbox.AdapterPackage)
+	binary, err := sandbox.Build(ctx, sandbox.AdapterPackage)
 	if err != nil {
 		return err
 	}

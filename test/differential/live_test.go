@@ -21,7 +21,7 @@ var (
 	histories = flag.Int("histories", 40, "histories to compare")
 )
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
 
 // period is the controllers' sync period.
 const period = 2 * time.Second
@@ -43,7 +43,7 @@ func newBench(t *testing.T) *bench {
 	t.Cleanup(b.metrics.Close)
 	b.account, err = harness.Install(t.Context(), b.Cluster)
 	b.check(err)
-	_, err = b.Build(t.Context(), harness.BellowsPackage)
+	_, err = sandbox.Build(t.Context(), harness.BellowsPackage)
 	b.check(err)
 	return b
 }

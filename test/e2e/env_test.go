@@ -26,7 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	code := sandbox.Main(m, sandbox.Options{})
+	code := sandbox.Main(m)
 	if code == 0 && ranEveryTest() {
 		if missing := rulesNeverReported(); len(missing) > 0 {
 			fmt.Println("FAIL: no test made doctor report these rules:", strings.Join(missing, ", "))

@@ -24,7 +24,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-// The packages that sandbox.Cluster.Build compiles for the harness.
+// The packages that sandbox.Build compiles for the harness.
 const (
 	BellowsPackage = "github.com/bellows-autoscaler/bellows/cmd/bellows"
 	WebAppPackage  = "github.com/bellows-autoscaler/bellows/test/sandbox/webapp"
@@ -56,7 +56,7 @@ func Start(ctx context.Context, c *sandbox.Cluster, config *rest.Config, flags .
 // StartDaemon runs any command that serves metrics and probes, and returns once
 // its log shows that it has started.
 func StartDaemon(ctx context.Context, c *sandbox.Cluster, config *rest.Config, args ...string) (*Bellows, error) {
-	binary, err := c.Build(ctx, BellowsPackage)
+	binary, err := sandbox.Build(ctx, BellowsPackage)
 	if err != nil {
 		return nil, err
 	}

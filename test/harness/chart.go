@@ -197,7 +197,7 @@ func runJob(ctx context.Context, c *sandbox.Cluster, job *batchv1.Job) (string, 
 
 // Command prepares a bellows command that finds the cluster through $KUBECONFIG.
 func Command(ctx context.Context, c *sandbox.Cluster, config *rest.Config, args ...string) (*exec.Cmd, error) {
-	binary, err := c.Build(ctx, BellowsPackage)
+	binary, err := sandbox.Build(ctx, BellowsPackage)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func RunPods(
 ) (stop func(), err error) {
 	options.Images = map[string]string{}
 	for _, importPath := range append([]string{WebAppPackage}, morePackages...) {
-		binary, err := c.Build(ctx, importPath)
+		binary, err := sandbox.Build(ctx, importPath)
 		if err != nil {
 			return nil, err
 		}

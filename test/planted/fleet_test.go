@@ -25,7 +25,7 @@ const (
 // end is when the recorded week ends. It is fixed, so that every run has the same weekdays and the same noise.
 var end = time.Date(2025, time.March, 12, 0, 0, 0, 0, time.UTC)
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
 
 // plant is a workload with the verdict and all the findings that it should get.
 type plant struct {

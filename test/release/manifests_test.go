@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bellows-autoscaler/bellows/test/harness"
+	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
 const (
@@ -40,7 +41,7 @@ func completeManifest(block string) (manifest string, isManifest bool) {
 
 func TestEveryManifestInTheDocsAndExamples(t *testing.T) {
 	u := newUser(t)
-	bellows, err := u.cluster.Build(t.Context(), harness.BellowsPackage)
+	bellows, err := sandbox.Build(t.Context(), harness.BellowsPackage)
 	u.check(err)
 	u.sh(`kubectl apply --server-side --force-conflicts -f "$REPOSITORY/charts/bellows/files/crd.yaml" &&
 		` + waitForCRDs)

@@ -15,7 +15,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
 
 // user works in a folder of their own, with bin first on their PATH.
 type user struct {

@@ -28,7 +28,6 @@ type Cluster struct {
 
 	credentials    *credentials
 	apiServerFlags []string
-	builds         builds
 
 	// The Supervisor's lock guards these.
 	etcd      *Process

@@ -15,7 +15,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(holdVariable) != "" {
 		holdCluster()
 	}
-	os.Exit(sandbox.Main(m, sandbox.Options{}))
+	os.Exit(sandbox.Main(m))
 }
 
 func check(t *testing.T, err error) {

@@ -33,7 +33,7 @@ func TestMetricsServerSeesRealPodsUnderLoad(t *testing.T) {
 	sandbox.Require(t, "metrics-server")
 	c := sandbox.Shared(t)
 	ns := newNamespace(t, c)
-	webapp, err := c.Build(t.Context(), "github.com/bellows-autoscaler/bellows/test/sandbox/webapp")
+	webapp, err := sandbox.Build(t.Context(), "github.com/bellows-autoscaler/bellows/test/sandbox/webapp")
 	check(t, err)
 	startNode(t, c, map[string]string{"webapp": webapp})
 	workloads, err := c.StartWorkloadControllers(t.Context())

@@ -16,12 +16,12 @@ var startShared func() (*Cluster, error)
 
 // Main runs a package's tests, then stops the cluster if [Shared] started one:
 //
-//	func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
-func Main(m *testing.M, options Options) int {
+//	func TestMain(m *testing.M) { os.Exit(sandbox.Main(m)) }
+func Main(m *testing.M) int {
 	var started *Cluster
 	startShared = sync.OnceValues(func() (*Cluster, error) {
 		var err error
-		started, err = Start(context.Background(), options)
+		started, err = Start(context.Background(), Options{})
 		return started, err
 	})
 	code := m.Run()
@@ -44,6 +44,22 @@ func Shared(t testing.TB) *Cluster {
 		t.Fatalf("start the sandbox: %v", err)
 	}
 	return c
+}
+
+// PrometheusFor starts an empty Prometheus that lasts as long as a test, and needs no control plane.
+func PrometheusFor(t testing.TB) *Prometheus {
+	t.Helper()
+	RequirePrograms(t, "prometheus")
+	supervisor, err := NewSupervisor()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(supervisor.Stop)
+	prometheus, err := supervisor.StartPrometheus(t.Context(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return prometheus
 }
 
 // Require skips the test unless the control plane's programs, kubectl and any

@@ -5,7 +5,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,8 +13,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/workload"
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
-
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
 
 func readFrom(t *testing.T, address string, moments promapi.Range, scrapeInterval time.Duration) (*History, error) {
 	client, err := promapi.New(address, http.DefaultTransport)
@@ -64,12 +61,8 @@ func TestOnlyTheQueryForCPUMustSucceed(t *testing.T) {
 }
 
 func TestAMissedScrapeDoesNotUnderstateTheLoad(t *testing.T) {
-	sandbox.Require(t, "prometheus")
 	for _, interval := range []time.Duration{time.Minute, 3 * time.Minute} {
-		server, err := sandbox.Shared(t).StartPrometheus(t.Context(), "")
-		if err != nil {
-			t.Fatal(err)
-		}
+		server := sandbox.PrometheusFor(t)
 		t.Cleanup(server.Kill)
 		// Two pods use a core each, and every fifth scrape of one of them is missed.
 		start := time.Now().Add(-3 * time.Hour).Truncate(time.Minute)

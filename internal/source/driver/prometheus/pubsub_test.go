@@ -12,7 +12,6 @@ import (
 )
 
 func TestTheManualsQueryForPubSubBridgesADelayAndAGapButNoMore(t *testing.T) {
-	sandbox.Require(t, "prometheus")
 	page, err := os.ReadFile("../../../../docs/reference/sources/pubsub.md")
 	if err != nil {
 		t.Fatal(err)
@@ -21,10 +20,7 @@ func TestTheManualsQueryForPubSubBridgesADelayAndAGapButNoMore(t *testing.T) {
 	if query == nil {
 		t.Fatal("the page has no query")
 	}
-	server, err := sandbox.Shared(t).StartPrometheus(t.Context(), "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := sandbox.PrometheusFor(t)
 	r := readerOf(t, "url: "+server.URL)
 
 	for _, c := range []struct {

@@ -22,8 +22,6 @@ import (
 	"github.com/bellows-autoscaler/bellows/test/sandbox"
 )
 
-func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, sandbox.Options{})) }
-
 func load(t *testing.T, files ...string) (*Driver, error) {
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
@@ -72,11 +70,7 @@ func read(
 }
 
 func TestWhatResultsMean(t *testing.T) {
-	sandbox.Require(t, "prometheus")
-	server, err := sandbox.Shared(t).StartPrometheus(t.Context(), "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := sandbox.PrometheusFor(t)
 	var samples []sandbox.Sample
 	for i, labels := range [][3]string{{"shop", "a", "1"}, {"shop", "a", "2"}, {"shop", "b", "1"}, {"bank", "b", "1"}} {
 		samples = append(samples, sandbox.Sample{Value: float64(i + 1), Time: time.Now(), Labels: map[string]string{
