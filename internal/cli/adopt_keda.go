@@ -85,7 +85,7 @@ func (a *adoptCommand) connectionsOf(include func(autoscaler.Key) bool) *keda.Fi
 
 func (a *adoptCommand) writeConnections() error {
 	return writeFiles(outputFile{"--connections-out", a.connectionsOut, func() ([]byte, error) {
-		return renderConnections(a.connectionsOf(func(autoscaler.Key) bool { return true }))
+		return renderConnections(a.connectionsOf(func(autoscaler.Key) bool { return true }), false)
 	}})
 }
 

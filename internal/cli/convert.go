@@ -77,11 +77,12 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		scaledObjects = c.migration.Prepare(files)
 	}
 	connections := &c.migration.Connections
-	if c.migration.InPlace && connections.Len() > 0 && c.connectionsOut == "" {
+	removesAddresses := c.migration.InPlace && connections.Len() > 0
+	if removesAddresses && c.connectionsOut == "" {
 		return usagef("--in-place would lose the addresses in the ScaledObjects: add --connections-out FILE")
 	}
 	// This comes first, so that no address is lost if it fails.
-	render := func() ([]byte, error) { return renderConnections(connections) }
+	render := func() ([]byte, error) { return renderConnections(connections, removesAddresses) }
 	if err := writeFiles(outputFile{"--connections-out", c.connectionsOut, render}); err != nil {
 		return err
 	}
@@ -188,6 +189,6 @@ func (o *convertOutput) adviseOnScaledObjects() {
 			fmt.Sprintf("%s has %s for the administrator to add.", o.connectionsOut, connections))
 	}
 	o.notes.Line(terminal.Plain, "KEDA is a second writer while a ScaledObject is in the cluster: "+
-		"`bellows adopt scaledobject/NAME` moves one safely. Unlike KEDA, Bellows takes scaling a running workload "+
-		"to zero by hand for a pause.")
+		"`bellows adopt scaledobject/NAME` moves one safely. Unlike KEDA, Bellows pauses if you scale a running "+
+		"workload to zero by hand.")
 }

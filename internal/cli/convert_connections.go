@@ -17,19 +17,25 @@ const connectionsAdvice = `# Pass this file to --connections, or to Helm as valu
 # each address first: it was written by the namespace that gets the grant.
 `
 
+// onlyCopyNotice follows the heading once the ScaledObjects that had the addresses have been rewritten.
+const onlyCopyNotice = "# The manifests were converted in place, so this is the only copy of these addresses.\n"
+
 // connectionsHeading has a digest of the rest of the file, by which a later run can tell that nobody has edited it.
 func connectionsHeading(rest []byte) []byte {
 	digest := sha256.Sum256(rest)
 	return fmt.Appendf(nil, "# Written by `bellows convert` (%x).\n", digest[:4])
 }
 
-func renderConnections(connections *keda.File) ([]byte, error) {
+func renderConnections(connections *keda.File, isOnlyCopy bool) ([]byte, error) {
 	content, err := connections.Marshal()
 	content = append([]byte(connectionsAdvice), content...)
+	if isOnlyCopy {
+		content = append([]byte(onlyCopyNotice), content...)
+	}
 	return append(connectionsHeading(content), content...), err
 }
 
-// checkConnectionsOut refuses a file that holds somebody's work, such as blanks that have been filled in.
+// checkConnectionsOut refuses a file that cannot be made again, such as one whose blanks have been filled in.
 func checkConnectionsOut(path string) error {
 	// Writing the file reports what is wrong with its path.
 	if info, _ := os.Stat(path); info == nil || !info.Mode().IsRegular() || info.Size() == 0 {
@@ -39,9 +45,13 @@ func checkConnectionsOut(path string) error {
 	if err != nil {
 		return usagef("--connections-out: %w", err)
 	}
-	if _, rest, _ := bytes.Cut(content, []byte("\n")); !bytes.HasPrefix(content, connectionsHeading(rest)) {
+	switch _, rest, _ := bytes.Cut(content, []byte("\n")); {
+	case !bytes.HasPrefix(content, connectionsHeading(rest)):
 		return usagef("--connections-out would overwrite %s, which has been written or edited by hand: "+
 			"choose another file, or delete it", path)
+	case bytes.HasPrefix(rest, []byte(onlyCopyNotice)):
+		return usagef("--connections-out would overwrite %s, which has the only copy of the addresses from an "+
+			"earlier run with --in-place: choose another file", path)
 	}
 	return nil
 }

@@ -92,13 +92,13 @@ func (r *releaseCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if !changed {
+	if r.purge {
+		err = handovers.Purge(ctx, namespace, r.leaseNamespace, r.leaseName, report)
+	}
+	if err == nil && !changed {
 		fmt.Fprintln(cmd.OutOrStdout(), "nothing to release")
 	}
-	if r.purge {
-		return handovers.Purge(ctx, namespace, r.leaseNamespace, r.leaseName, report)
-	}
-	return nil
+	return err
 }
 
 func (r *releaseCommand) releaseTargets(
