@@ -81,7 +81,7 @@ func (c *Client) Adopt(
 	}
 	for _, a := range planned {
 		if current, err := c.startAutoscaler(ctx, a); err != nil {
-			failures = append(failures, fmt.Errorf("create autoscaler %s/%s: %w", a.Namespace, a.Name, err))
+			failures = append(failures, fmt.Errorf("write autoscaler %s/%s: %w", a.Namespace, a.Name, err))
 		} else {
 			stored = append(stored, &current.Autoscaler)
 		}

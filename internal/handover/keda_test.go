@@ -193,3 +193,24 @@ func TestTheWatchdogGivesNothingToKEDADuringAHoldAtZero(t *testing.T) {
 		f.expectLeftToKEDA()
 	})
 }
+
+func TestOnlyALastingFailureToListHoldsMakesTheWatchdogIgnoreThem(t *testing.T) {
+	withSleepingReplacement(t, func(f *fixture, _ func()) {
+		kubetest.Edit(f.server, namespace, "jobs", func(a *v1alpha1.Autoscaler) {
+			a.Annotations = holdFor(time.Hour, "0")
+		})
+		failToList := func() (stop func()) {
+			return f.server.Fail(kubetest.Match{Verb: "list", Resource: "autoscalers"}, errors.New("etcd is down"))
+		}
+		stop := failToList()
+		f.startWatchdog()
+		f.advance(staleAfter + staleAfter/2)
+		stop()
+		f.advance(5 * staleAfter)
+		f.expectPaused(true)
+
+		failToList()
+		f.advance(3 * staleAfter)
+		f.expectPaused(false)
+	})
+}

@@ -38,7 +38,9 @@ type Watchdog struct {
 	// clocks is indexed by shard.
 	clocks       []renewalClock
 	sliceRemover *sliceRemover
-	lastErr      atomic.Pointer[error]
+	// blindSince is when the listing of Autoscalers and sleep records began to fail, if it does.
+	blindSince time.Time
+	lastErr    atomic.Pointer[error]
 }
 
 // renewalClock times the wait for the renewal of one Lease.
@@ -98,6 +100,7 @@ func (w *Watchdog) check(ctx context.Context) error {
 		}
 	}
 	if len(stale) == 0 {
+		w.blindSince = time.Time{}
 		return nil
 	}
 	finished, err := w.failBack(ctx, scope{w.Namespace, stale})
@@ -144,10 +147,11 @@ func (w *Watchdog) failBack(ctx context.Context, in scope) (finished bool, err e
 
 	unparkErr := c.unparkAll(ctx, in, w.report)
 	found, err := c.listInventory(ctx, in)
-	errs := []error{unparkErr, w.resumeScaledObjects(ctx, in, found)}
 	if err != nil {
-		return false, errors.Join(append(errs, err)...)
+		return false, errors.Join(unparkErr, err, w.resumeWhileBlind(ctx, in, found))
 	}
+	w.blindSince = time.Time{}
+	errs := []error{unparkErr, w.resumeScaledObjects(ctx, in, found)}
 	for _, a := range found.autoscalers {
 		errs = append(errs, c.wakeWorkloadsOf(ctx, &a.Autoscaler, found.records, w.report))
 	}
@@ -155,6 +159,18 @@ func (w *Watchdog) failBack(ctx context.Context, in scope) (finished bool, err e
 	slicesRemoved, err := w.sliceRemover.pass(ctx, in, found, false, w.report)
 	err = errors.Join(append(errs, err)...)
 	return slicesRemoved && err == nil, err
+}
+
+// resumeWhileBlind is for an incomplete inventory, in which a hold could be missing. It waits for a whole one for
+// StaleAfter. After that, workloads that nothing scales are the greater risk.
+func (w *Watchdog) resumeWhileBlind(ctx context.Context, in scope, found *inventory) error {
+	if w.blindSince.IsZero() {
+		w.blindSince = time.Now()
+	}
+	if time.Since(w.blindSince) < w.StaleAfter {
+		return nil
+	}
+	return w.resumeScaledObjects(ctx, in, found)
 }
 
 // resumeScaledObjects leaves out those whose workloads a hold keeps at zero, which KEDA would not respect. The first
