@@ -26,11 +26,13 @@ func (a portAllocator) markUsed(service Service, ports map[string]uint16) {
 	}
 }
 
-// allocate returns the port that the Service's port had before, which needs no cooldown, or else
-// the first of the candidates that is not reserved.
-func (a portAllocator) allocate(service Service, portName string, candidates iter.Seq[uint16]) (uint16, error) {
+// allocate returns the port that the Service's port had before, which needs no cooldown, unless the activators can no
+// longer open it. Otherwise it returns the first of the candidates that is not reserved.
+func (a portAllocator) allocate(
+	service Service, portName string, canOpen PortRange, candidates iter.Seq[uint16],
+) (uint16, error) {
 	for port, previous := range a {
-		if previous.service == service && previous.portName == portName && previous.isReserved() {
+		if previous.service == service && previous.portName == portName && previous.isReserved() && canOpen.Has(port) {
 			return port, nil
 		}
 	}

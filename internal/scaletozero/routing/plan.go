@@ -193,7 +193,7 @@ func (c *SliceController) portsFor(
 		number := current[port.Name]
 		if number == 0 {
 			var err error
-			number, err = c.ports.allocate(key, port.Name, c.freePorts)
+			number, err = c.ports.allocate(key, port.Name, c.pool.commonRange(), c.freePorts)
 			if err != nil {
 				return nil, err
 			}

@@ -179,18 +179,26 @@ func (p *pool) addressesServing(family discoveryv1.AddressType, ports map[string
 	return slices.Compact(ready)
 }
 
-// freePorts yields, lowest first, the ports that every replica could open for a new Service.
-func (p *pool) freePorts(yield func(uint16) bool) {
-	if len(p.live) == 0 {
-		return
-	}
+// commonRange returns the ports that every replica which takes new Services can open. It is empty if there is none.
+func (p *pool) commonRange() PortRange {
 	common := PortRange{First: 1, Last: math.MaxUint16 - 1}
+	hasReplica := false
 	for _, r := range p.live {
 		if !r.Draining {
 			common.First = max(common.First, r.Range.First)
 			common.Last = min(common.Last, r.Range.Last)
+			hasReplica = true
 		}
 	}
+	if !hasReplica {
+		return PortRange{First: 1, Last: 0}
+	}
+	return common
+}
+
+// freePorts yields, lowest first, the ports that every replica could open for a new Service.
+func (p *pool) freePorts(yield func(uint16) bool) {
+	common := p.commonRange()
 	for port := common.First; port <= common.Last; port++ {
 		if !p.isTaken(port) && !yield(port) {
 			return

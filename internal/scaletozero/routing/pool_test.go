@@ -50,3 +50,17 @@ func TestAReportWithAnImplausibleTimeIsBelievedOnlyOnceRenewed(t *testing.T) {
 		})
 	}
 }
+
+func TestReplicasThatAreAllDrainingOfferNoPort(t *testing.T) {
+	p := newPool()
+	draining := reportAt(time.Now())
+	draining.Range = PortRange{20000, 29999}
+	draining.Draining = true
+	p.record(draining)
+	if len(p.live) != 1 {
+		t.Fatal("the replica is not live")
+	}
+	for port := range p.freePorts {
+		t.Fatalf("port %d is offered", port)
+	}
+}
