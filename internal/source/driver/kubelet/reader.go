@@ -215,8 +215,8 @@ func withAdvice(err error) error {
 	case errors.Is(err, outbound.ErrUntrusted):
 		return fmt.Errorf("%w: set the chart's kubelets.ca (--kubelet-certificate-authority), or %s", err, orInsecure)
 	case errors.Is(err, outbound.ErrWrongName):
-		return fmt.Errorf("%w: put a type that it names first in --kubelet-preferred-address-types "+
-			"(the chart's extraArgs), or set %s", err, orInsecure)
+		return fmt.Errorf("%w: start --kubelet-preferred-address-types (in the chart's extraArgs) with a type of "+
+			"address that the certificate covers, or set %s", err, orInsecure)
 	}
 	return err
 }

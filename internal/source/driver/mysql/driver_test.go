@@ -192,6 +192,8 @@ func TestConnectionStringsAreParsed(t *testing.T) {
 		"u:a/b?c@tcp(db)/shop?tls=true&allowAllFiles=1": "db:3306 shop u a/b?c db verified=true",
 		"mysql://u@db?ssl-mode=required":                "db verified=false",
 		"mysql://u@db?ssl-mode=VERIFY_CA":               "add tls",
+		"mysql://u@db?tls=preferred&ssl-mode=required":  "add tls",
+		"mysql://u@db?tls=false&tls=true":               "add tls",
 		"mysql://u@db?useSSL=true":                      "add tls",
 		"u@tcp(db)/shop?tls=custom":                     "add tls",
 		"u@unix(/run/mysqld.sock)/shop":                 "Unix socket",

@@ -106,25 +106,34 @@ func (t *target) parseURL(text string) (url.Values, error) {
 
 var punctuation = strings.NewReplacer("-", "", "_", "")
 
-// setTLS follows the options tls and ssl-mode. Every client has further ones of its own. To ignore one could send the
-// password in the clear.
+// tlsModes has the options of clients that Bellows follows, each with the value of ssl-mode that means the same.
+var tlsModes = map[string]string{
+	"sslmode=disabled": "disabled", "tls=false": "disabled", "ssl=false": "disabled", "usessl=false": "disabled",
+	"sslmode=preferred": "preferred", "tls=preferred": "preferred",
+	"sslmode=required": "required", "tls=skipverify": "required",
+	"sslmode=verifyidentity": "verifyidentity", "tls=true": "verifyidentity",
+}
+
+// setTLS follows the options tls and ssl-mode. It refuses any other option about TLS, and two that disagree, since to
+// ignore one could send the password in the clear.
 func (t *target) setTLS(options url.Values) error {
-	for name := range options {
-		option := strings.ToLower(punctuation.Replace(name + "=" + options.Get(name)))
-		switch option {
-		case "tls=false", "sslmode=disabled", "ssl=false", "usessl=false":
-		case "tls=preferred", "sslmode=preferred":
-			t.tls = &tls.Config{InsecureSkipVerify: true}
-			t.tlsOptional = true
-		case "tls=skipverify", "sslmode=required":
-			t.tls = &tls.Config{InsecureSkipVerify: true}
-		case "tls=true", "sslmode=verifyidentity":
-			t.tls = &tls.Config{}
-		default:
-			if name, _, _ := strings.Cut(option, "="); strings.Contains(name, "ssl") || strings.Contains(name, "tls") {
+	var mode string
+	for name, values := range options {
+		name = strings.ToLower(punctuation.Replace(name))
+		if !strings.Contains(name, "ssl") && !strings.Contains(name, "tls") {
+			continue
+		}
+		for _, value := range values {
+			stated := tlsModes[name+"="+strings.ToLower(punctuation.Replace(value))]
+			if stated == "" || mode != "" && mode != stated {
 				return database.ErrTLSInString
 			}
+			mode = stated
 		}
+	}
+	if mode != "" && mode != "disabled" {
+		t.tls = &tls.Config{InsecureSkipVerify: mode != "verifyidentity"}
+		t.tlsOptional = mode == "preferred"
 	}
 	return nil
 }

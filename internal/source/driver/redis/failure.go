@@ -72,7 +72,7 @@ func explainSentinel(err error) error {
 		return source.Fail(decide.StepConnection, "the server is not a Sentinel: use the Sentinels' port, often %s",
 			defaultSentinelPort)
 	case source.FailedStep(failure) == decide.StepLogin, errors.Is(failure, errNoPermission):
-		return source.Fail(decide.StepLogin, "the Sentinel refuses the login, which is apart from the master's: "+
+		return source.Fail(decide.StepLogin, "the Sentinel refuses the login, which is separate from the master's: "+
 			"check sentinel.passwordFile, or for a Service the key %s of its Secret", sentinelPasswordKey)
 	}
 	return failure

@@ -73,8 +73,11 @@ func (p *keysProbe) total(ctx context.Context, c *client, keys []*key) (total fl
 	for _, k := range keys {
 		size, err := p.size(ctx, c, k)
 		if errors.Is(err, errWrongType) {
-			// The key has been made again as another type.
+			// The key has been made again as another type. The failure has also made it forget its server.
 			p.measures[k] = nil
+			if err := c.locate(ctx, k); err != nil {
+				return 0, err
+			}
 			size, err = p.size(ctx, c, k)
 		}
 		if err != nil {

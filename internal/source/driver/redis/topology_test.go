@@ -82,6 +82,12 @@ func TestSentinels(t *testing.T) {
 
 	driver := connect(t, fmt.Sprintf("addresses: [%q, %q], %s", ignorant.Address, sentinel.Address, passwords), files)
 	expectTotal(t, driver.ReadExternal(t, keys("jobs")), 2)
+	do(t, master, "sadd retyped a")
+	expectTotal(t, driver.ReadExternal(t, keys("retyped")), 1)
+	do(t, master, "del retyped")
+	do(t, master, "rpush retyped a b")
+	expectTotal(t, driver.ReadExternal(t, keys("retyped")), 2)
+
 	// The old master stays up with its two jobs, as one does that is cut off. The Sentinel cannot demote it.
 	do(t, master, "acl setuser default -replicaof -slaveof")
 	eventually(t, "the failover starts", func() bool {
