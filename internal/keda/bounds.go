@@ -254,18 +254,19 @@ func (c *converter) annotationIsOn(key string) bool {
 	if field := annotationField(key); c.isPlaceholder(field) {
 		c.note(Unknown, field, key+" is a placeholder, and decides the Autoscaler's form", substituteFirst)
 	}
-	return c.object.annotationIsOn(key)
+	return AnnotationIsOn(c.object.Annotations, key)
 }
 
-func (o *ScaledObject) annotationIsOn(key string) bool {
-	value, found := o.Annotations[key]
+// AnnotationIsOn reads one of KEDA's switches as KEDA does: it is on with any value that does not mean false.
+func AnnotationIsOn(annotations map[string]string, key string) bool {
+	value, found := annotations[key]
 	on, err := strconv.ParseBool(value)
 	return found && (on || err != nil)
 }
 
 // Paused reports whether an annotation stops KEDA from following the triggers.
 func (o *ScaledObject) Paused() bool {
-	return o.Annotations[PausedReplicasAnnotation] != "" || o.annotationIsOn(PausedAnnotation)
+	return o.Annotations[PausedReplicasAnnotation] != "" || AnnotationIsOn(o.Annotations, PausedAnnotation)
 }
 
 func (c *converter) convertPauses() {

@@ -20,7 +20,7 @@ func (s *Snapshot) substituteReadings(a *autoscaler.Object, plan *policy.Plan, v
 		reported := reportedMetric{metric: m, index: i, status: &a.Status}
 		fromController := reported.controllerReading(obs, s.Time)
 		source := s.resourceSourceOf(a, i)
-		bypassesAPI := m.IsResource(m.Name) && prefersController(a, source, reported, &reading, &fromController)
+		bypassesAPI := m.Source.IsResource() && prefersController(a, source, reported, &reading, &fromController)
 		if bypassesAPI && source == kubelets {
 			fromController.From = v1alpha1.ReadFromKubelet
 		}

@@ -117,5 +117,5 @@ func (q *Query) PortName() string { return q.traits().PortName }
 
 // IsResource reports whether the metric is of type Resource or ContainerResource.
 func (q *Query) IsResource() bool {
-	return q.Source == decide.Resource || q.Source == decide.ContainerResource
+	return q.Source.IsResource()
 }

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// rounding is the relative error that a comparison of two scores forgives.
+	// rounding keeps a share such as 0.29 from becoming 28 when it is turned into a whole percentage.
 	rounding = 1e-9
 	// New requests restart every pod, so they must save this many times as much as a change of the autoscaler.
 	restartPenalty = 1.2
@@ -93,12 +93,11 @@ func (q *inquiry) choose(ctx context.Context, w waste, today *candidate) (best *
 
 // keepsLimits compares a candidate's score on one part of the history with today's.
 func (q *inquiry) keepsLimits(score, today model.Score) bool {
-	overloads := score.UnservedShare > today.UnservedShare*(1+rounding) ||
-		score.OverloadedSeconds > today.OverloadedSeconds
+	overloads := q.Search.AddsOverload(score, today)
 	if q.Search.AllowMoreOverload {
 		overloads = score.UnservedShare > max(q.Search.Budget, today.UnservedShare)
 	}
-	return !overloads && score.PodHours >= today.PodHours*(1-q.Search.MaxCut-rounding)
+	return !overloads && !q.Search.CutsTooMuch(score, today)
 }
 
 // holds reports whether a candidate is also safe on the later part of the history, and saves there too.

@@ -11,6 +11,7 @@ import (
 	"github.com/bellows-autoscaler/bellows/internal/engine/narrate"
 	"github.com/bellows-autoscaler/bellows/internal/simulate/history"
 	"github.com/bellows-autoscaler/bellows/internal/simulate/scenario"
+	"github.com/bellows-autoscaler/bellows/internal/simulate/tune"
 	"github.com/bellows-autoscaler/bellows/internal/text"
 )
 
@@ -70,7 +71,7 @@ func (q *inquiry) wanted() history.Series {
 
 // floor returns the lowest minReplicas that the limits allow, leaving aside how much one change may cut.
 func (q *inquiry) floor() float64 {
-	floor := *cmp.Or(q.Search.LowestMinimum, new(int32(2)))
+	floor := *cmp.Or(q.Search.LowestMinimum, new(int32(tune.DefaultLowestMinimum)))
 	if budget := scenario.LiveBudget(q.Snapshot, q.target); budget != nil && !q.Search.IgnoreDisruptionBudgets {
 		floor = max(floor, budget.FewestPods())
 	}

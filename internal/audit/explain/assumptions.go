@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bellows-autoscaler/bellows/internal/audit/rules"
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler"
 	"github.com/bellows-autoscaler/bellows/internal/engine/decide"
 	"github.com/bellows-autoscaler/bellows/internal/engine/narrate"
@@ -24,7 +25,7 @@ func assumptions(a *autoscaler.Object, v *snapshot.View, e *snapshot.Evaluation)
 	settings := fmt.Sprintf("a tolerance of %g%% up and %g%% down, and a scale-down window of %s",
 		100*p.Up.Tolerance, 100*p.Down.Tolerance, text.Duration(p.Down.Window))
 	if a.IsHPA() {
-		settings = "Kubernetes 1.37 with " + settings
+		settings = fmt.Sprintf("Kubernetes 1.%d with %s", rules.NewestKubeMinor, settings)
 	}
 	all = append(all, "the controller's flags cannot be read, so this assumes "+settings)
 	if !e.History.Saved {

@@ -32,7 +32,7 @@ func parseAmount(value string, m *decide.Metric) (amount, error) {
 	switch {
 	case err != nil:
 		return amount{}, errors.New("write the reading as a quantity such as 120, 250m or 2Gi, or as a percentage")
-	case isPercent && !m.IsResource(m.Name):
+	case isPercent && !m.Source.IsResource():
 		return amount{}, errors.New("only cpu and memory can be a percentage of a request: leave the % out")
 	case isPercent, m.TargetType != decide.Utilization, hasUnit(number):
 		return amount{milli, isPercent}, nil

@@ -15,15 +15,10 @@ import (
 
 // This file says what kept the count from following the metrics in one frame.
 
-const (
-	reasonUpWindow   = "ScaleUpStabilized"
-	reasonDownWindow = "ScaleDownStabilized"
-)
-
 // holdRules has the rule behind each reason that stands for one.
 var holdRules = map[string]cause.Cause{
-	reasonUpWindow:                    cause.Cause(decide.UpWindow),
-	reasonDownWindow:                  cause.Cause(decide.DownWindow),
+	status.ReasonScaleUpStabilized:    cause.Cause(decide.UpWindow),
+	status.ReasonScaleDownStabilized:  cause.Cause(decide.DownWindow),
 	status.ReasonScaleUpLimit:         cause.Cause(decide.UpLimit),
 	status.ReasonScaleDownLimit:       cause.Cause(decide.DownLimit),
 	status.ReasonTooManyReplicas:      cause.Cause(decide.Maximum),
@@ -32,12 +27,12 @@ var holdRules = map[string]cause.Cause{
 	status.ReasonScalingDisabled:      cause.Cause(decide.Paused),
 	status.ReasonQueueParallelism:     cause.Cause(decide.Parallelism),
 	status.ReasonMorePodsWouldNotHelp: cause.Cause(decide.Bottleneck),
-	"ScaleUpCooldown":                 cause.Cause(decide.UpCooldown),
-	"ScaleDownCooldown":               cause.Cause(decide.DownCooldown),
-	"TryingMorePods":                  cause.Cause(decide.Trial),
-	"Fallback":                        cause.Cause(decide.FallBack),
-	"StayingAwake":                    cause.Cause(decide.StayAwake),
-	"BackingOff":                      cause.Cause(decide.BackOff),
+	status.ReasonScaleUpCooldown:      cause.Cause(decide.UpCooldown),
+	status.ReasonScaleDownCooldown:    cause.Cause(decide.DownCooldown),
+	status.ReasonTryingMorePods:       cause.Cause(decide.Trial),
+	status.ReasonFallback:             cause.Cause(decide.FallBack),
+	status.ReasonStayingAwake:         cause.Cause(decide.StayAwake),
+	status.ReasonBackingOff:           cause.Cause(decide.BackOff),
 }
 
 // describeHold words a reason. b may be nil.
@@ -73,7 +68,7 @@ func (f *frame) hold() (reason string, evidence Evidence) {
 		return f.heldBy, Recorded
 	}
 	reason = (&status.Result{Decision: e.decision}).LimitReason()
-	isWindow := reason == reasonUpWindow || reason == reasonDownWindow
+	isWindow := reason == status.ReasonScaleUpStabilized || reason == status.ReasonScaleDownStabilized
 	switch {
 	case f.heldBy == reasonLimited && (reason == "" || isWindow):
 		return f.heldBy, Recorded

@@ -115,7 +115,7 @@ func (r *Record) readUsage(
 
 // usageAt returns what cAdvisor shows for a metric, in the engine's unit.
 func (c *podCurves) usageAt(m *decide.Metric, t time.Time) (figure int64, found bool) {
-	if !m.IsResource(m.Name) {
+	if !m.Source.IsResource() {
 		return 0, false
 	}
 	value, found := c.usage[usageKeyOf(m)].At(t)

@@ -61,7 +61,7 @@ func (c companion) isCanary() bool { return c.Kind == snapshot.Canary.Kind }
 
 // isPaused reports whether KEDA leaves a ScaledObject's workload alone.
 func (c companion) isPaused() bool {
-	return c.Metadata.Annotations[keda.PausedAnnotation] == "true"
+	return keda.AnnotationIsOn(c.Metadata.Annotations, keda.PausedAnnotation)
 }
 
 // manages reports whether an HPA is the one that KEDA makes for a ScaledObject, or one that it is told to take over.

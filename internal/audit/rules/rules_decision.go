@@ -141,7 +141,7 @@ func checkReadingOverflows(s *subject) {
 	if p != nil && p.Replicas == math.MaxInt32 && s.IsHPA() {
 		s.report("spec.metrics",
 			narrate.MetricName(&p.Metric)+" asks for over two billion replicas; "+
-				"a stock controller before 1.38 may overflow on that, and scale down to the minimum",
+				"some versions of the stock controller overflow on that, and scale down to the minimum",
 			"Correct the target's unit, or cap the metric, "+orUseGuarded)
 	}
 }

@@ -55,7 +55,7 @@ func checkMemoryOnly(s *subject) {
 
 // isUnservedResource reports whether a metric asks the resource metrics API for something that it does not report.
 func isUnservedResource(m *decide.Metric) bool {
-	return m.IsResource(m.Name) && m.Name != decide.CPU && m.Name != decide.Memory
+	return m.Source.IsResource() && m.Name != decide.CPU && m.Name != decide.Memory
 }
 
 func checkUnservedResource(s *subject) {

@@ -50,7 +50,7 @@ func checkMetricsAPIMissing(s *subject) {
 		}
 		m := &s.plan.Metrics[i]
 		provider := "an adapter that serves it, such as prometheus-adapter"
-		if m.IsResource(m.Name) {
+		if m.Source.IsResource() {
 			provider = "metrics-server"
 		} else if m.Source == decide.External {
 			provider += " or KEDA"

@@ -22,8 +22,11 @@ func TestDoctorKnowsAnAdoptedScaledObject(t *testing.T) {
 		"waiting for KEDA":          {scaledObject: "web", autoscaler: ref, hasHPA: true},
 		"before KEDA makes its HPA": {scaledObject: "web", autoscaler: ref},
 		"without the reference":     {scaledObject: "web", autoscaler: ", minReplicas: 1", want: "keda-conflict"},
-		"beside a dry run":          {scaledObject: paused, autoscaler: ref + ", dryRun: true", want: "left-paused"},
-		"without its Autoscaler":    {scaledObject: paused, want: "left-paused"},
+		"paused with another spelling": {
+			scaledObject: `web, annotations: {autoscaling.keda.sh/paused: "True"}`, autoscaler: ", minReplicas: 1",
+		},
+		"beside a dry run":       {scaledObject: paused, autoscaler: ref + ", dryRun: true", want: "left-paused"},
+		"without its Autoscaler": {scaledObject: paused, want: "left-paused"},
 	} {
 		cluster := New(t, driver.Table())
 		cluster.Install(kedatest.Kind)

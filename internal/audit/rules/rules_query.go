@@ -105,7 +105,7 @@ func checkRawCounter(s *subject) {
 	for i, spec := range s.Spec.Metrics {
 		m := &s.plan.Metrics[i]
 		hasQuery := slices.ContainsFunc(queries, func(q promQuery) bool { return q.metric == m })
-		if spec.From == nil && !hasQuery && !m.IsResource(m.Name) && strings.HasSuffix(m.Name, "_total") {
+		if spec.From == nil && !hasQuery && !m.Source.IsResource() && strings.HasSuffix(m.Name, "_total") {
 			s.reportAs(Info, metricPath(i),
 				"by its name, "+m.Name+" is a counter; unless its adapter serves a rate of it, the value only grows",
 				"Check that the adapter's query takes a rate.")

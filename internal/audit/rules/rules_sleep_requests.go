@@ -44,7 +44,7 @@ func checkOpenRequestsUnseen(s *subject) {
 	var kind string
 	for i, spec := range policy.Metrics(&s.Spec) {
 		m := &s.plan.Metrics[i]
-		isResource := m.IsResource(m.Name)
+		isResource := m.Source.IsResource()
 		switch {
 		case !isResource && !looksLikeCounter(m.Name, spec.From):
 			return

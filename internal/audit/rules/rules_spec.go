@@ -239,7 +239,7 @@ func checkTargetTypeMismatch(s *subject) {
 
 func checkUnitSlip(s *subject) {
 	for path, m := range s.validMetrics {
-		if !m.IsResource(m.Name) {
+		if !m.Source.IsResource() {
 			continue
 		}
 		if m.TargetType == decide.AverageValue {

@@ -392,7 +392,7 @@ func checkOverlappingSelectors(s *subject) {
 
 func checkVPAConflict(s *subject) {
 	for path, m := range s.validMetrics {
-		if !m.IsResource(m.Name) || m.TargetType != decide.Utilization {
+		if !m.Source.IsResource() || m.TargetType != decide.Utilization {
 			continue
 		}
 		containers := s.containersOf(m)

@@ -28,7 +28,7 @@ func (b *builder) setAbleToScale(r *Result) {
 	case r.Withheld != nil:
 		b.fail(autoscalingv2.AbleToScale, r.Withheld)
 	case d.Step(decide.BackOff) != nil:
-		b.setFalse(autoscalingv2.AbleToScale, reasonBackOff, r.Message())
+		b.setFalse(autoscalingv2.AbleToScale, ReasonBackingOff, r.Message())
 	case r.Scaled():
 		b.setTrue(autoscalingv2.AbleToScale, ReasonSucceededRescale, r.Message())
 	case !d.Outcome.Decided():

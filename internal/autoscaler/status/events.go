@@ -59,7 +59,7 @@ func Events(r *Result) []Event {
 	}
 	switch {
 	case d.Step(decide.BackOff) != nil:
-		warn(reasonBackOff, r.Message())
+		warn(ReasonBackingOff, r.Message())
 	case len(d.Steps) == 0 && d.AwaitsSamples():
 		// Pods that are still starting have no samples, which needs no warning.
 	case len(d.Steps) == 0 && d.Outcome != decide.Paused:

@@ -42,6 +42,12 @@ const (
 	ReasonScaledObjectPaused = "ScaledObjectPaused"
 	// ReasonSucceededRescale means that the last evaluation changed the count.
 	ReasonSucceededRescale = "SucceededRescale"
+	// ReasonScaleUpStabilized and ReasonScaleDownStabilized mean that a stabilization window limits the count.
+	ReasonScaleUpStabilized   = "ScaleUpStabilized"
+	ReasonScaleDownStabilized = "ScaleDownStabilized"
+	// ReasonScaleUpCooldown and ReasonScaleDownCooldown mean that a cooldown keeps the count.
+	ReasonScaleUpCooldown   = "ScaleUpCooldown"
+	ReasonScaleDownCooldown = "ScaleDownCooldown"
 	// ReasonScaleUpLimit and ReasonScaleDownLimit mean that a scaling policy limits the count.
 	ReasonScaleUpLimit   = "ScaleUpLimit"
 	ReasonScaleDownLimit = "ScaleDownLimit"
@@ -52,6 +58,14 @@ const (
 	ReasonQueueParallelism = "QueueParallelism"
 	// ReasonMorePodsWouldNotHelp means that a metric would ask for more pods if they could complete more messages.
 	ReasonMorePodsWouldNotHelp = "MorePodsWouldNotHelp"
+	// ReasonTryingMorePods means that a scale-up is limited until it is known whether more pods help.
+	ReasonTryingMorePods = "TryingMorePods"
+	// ReasonFallback means that the count was raised because a metric has been failing.
+	ReasonFallback = "Fallback"
+	// ReasonStayingAwake means that the last pods are kept until the workload may sleep.
+	ReasonStayingAwake = "StayingAwake"
+	// ReasonBackingOff means that the count is left alone because another writer keeps reverting it.
+	ReasonBackingOff = "BackingOff"
 	// ReasonInternalError means a bug in Bellows.
 	ReasonInternalError = "InternalError"
 )
@@ -59,29 +73,28 @@ const (
 const (
 	reasonFailedGetScale    = "FailedGetScale"
 	reasonFailedUpdateScale = "FailedUpdateScale"
-	reasonBackOff           = "BackingOff"
 	reasonNeverAwake        = "NeverAwake"
 )
 
 // limitReasons has the reason for each rule that can keep the replica count from following the metrics.
 var limitReasons = map[decide.Rule]string{
-	decide.UpWindow:      "ScaleUpStabilized",
-	decide.DownWindow:    "ScaleDownStabilized",
+	decide.UpWindow:      ReasonScaleUpStabilized,
+	decide.DownWindow:    ReasonScaleDownStabilized,
 	decide.UpLimit:       ReasonScaleUpLimit,
 	decide.DownLimit:     ReasonScaleDownLimit,
 	decide.UnknownBudget: ReasonScaleDownLimit,
 	decide.Maximum:       ReasonTooManyReplicas,
 	decide.Minimum:       ReasonTooFewReplicas,
-	decide.UpCooldown:    "ScaleUpCooldown",
-	decide.DownCooldown:  "ScaleDownCooldown",
+	decide.UpCooldown:    ReasonScaleUpCooldown,
+	decide.DownCooldown:  ReasonScaleDownCooldown,
 	decide.Parallelism:   ReasonQueueParallelism,
-	decide.Trial:         "TryingMorePods",
+	decide.Trial:         ReasonTryingMorePods,
 	decide.Stalled:       ReasonMorePodsWouldNotHelp,
 	decide.Bottleneck:    ReasonMorePodsWouldNotHelp,
-	decide.FallBack:      "Fallback",
-	decide.StayAwake:     "StayingAwake",
+	decide.FallBack:      ReasonFallback,
+	decide.StayAwake:     ReasonStayingAwake,
 	decide.Pinned:        ReasonHeld,
-	decide.BackOff:       reasonBackOff,
+	decide.BackOff:       ReasonBackingOff,
 }
 
 // inactiveReason returns why the metrics did not decide the count, or "" if that does not make scaling inactive.

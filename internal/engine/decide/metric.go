@@ -40,7 +40,7 @@ type Distinction struct {
 
 // IsResource reports whether the metric measures the given resource of pods or of one of their containers.
 func (m *Metric) IsResource(name string) bool {
-	return m.Name == name && (m.Source == Resource || m.Source == ContainerResource)
+	return m.Name == name && m.Source.IsResource()
 }
 
 // IsDivisible reports whether the metric is a load that pods share, so that one pod can have a capacity for it.
@@ -72,6 +72,9 @@ const (
 	Object            MetricSourceType = "Object"
 	External          MetricSourceType = "External"
 )
+
+// IsResource reports whether the source measures a resource, such as CPU, of pods or of one of their containers.
+func (s MetricSourceType) IsResource() bool { return s == Resource || s == ContainerResource }
 
 // PerPod reports whether the source gives a sample per pod, not one total.
 func (s MetricSourceType) PerPod() bool {

@@ -91,7 +91,7 @@ func (m *Model) timingOf(query *source.Query) timing {
 
 // CanModel reports whether the model can derive a metric's value.
 func (m *Model) CanModel(metric *decide.Metric) bool {
-	isResource := metric.Source == decide.Resource || metric.Source == decide.ContainerResource
+	isResource := metric.Source.IsResource()
 	// If the load is CPU history, other metrics, such as requests per second, cannot be derived from it.
 	followsLoad := metric.IsResource(decide.CPU) || !isResource && m.CPUAtCapacity == 0
 	return followsLoad || m.MetricSeries[metric.Name] != nil

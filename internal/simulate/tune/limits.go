@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// defaultLowestMinimum keeps a pod serving while another is evicted.
-	defaultLowestMinimum = 2
+	// DefaultLowestMinimum keeps a pod serving while another is evicted.
+	DefaultLowestMinimum = 2
 	// rounding is the relative error that a comparison of two floats forgives.
 	rounding = 1e-9
 )
@@ -57,7 +57,7 @@ func (t *Tuner) lowestMinimum() (lowest int32, loosenedBy string) {
 	case t.LowestMinimum != nil:
 		lowest = *t.LowestMinimum
 	case plan.Min > 0:
-		lowest = defaultLowestMinimum
+		lowest = DefaultLowestMinimum
 	}
 	if uncut := int32(math.Ceil(float64(plan.Min) * (1 - t.MaxCut - rounding))); uncut > lowest {
 		lowest = uncut
@@ -95,12 +95,14 @@ func (t *Tuner) allowsTargets(level int) bool {
 	})
 }
 
-func (t *Tuner) cutsTooMuch(score, today model.Score) bool {
-	return score.PodHours < today.PodHours*(1-t.MaxCut-rounding)
+// CutsTooMuch reports whether a score has fewer pod-hours than MaxCut allows.
+func (l *Limits) CutsTooMuch(score, today model.Score) bool {
+	return score.PodHours < today.PodHours*(1-l.MaxCut-rounding)
 }
 
-func (t *Tuner) addsOverload(score, today model.Score) bool {
-	return !t.AllowMoreOverload &&
+// AddsOverload reports whether a score has more overload than today's, where that is not allowed.
+func (l *Limits) AddsOverload(score, today model.Score) bool {
+	return !l.AllowMoreOverload &&
 		(score.UnservedShare > today.UnservedShare*(1+rounding) || score.OverloadedSeconds > today.OverloadedSeconds)
 }
 
@@ -108,7 +110,7 @@ func (t *Tuner) addsOverload(score, today model.Score) bool {
 // overload there would not on the next peak, so they must also come no closer to it than today's.
 func (t *Tuner) isSafe(score, today model.Score) bool {
 	strains := !t.AllowMoreOverload && score.StrainedShare > today.StrainedShare*(1+rounding)
-	return !strains && !t.addsOverload(score, today) && !t.cutsTooMuch(score, today)
+	return !strains && !t.AddsOverload(score, today) && !t.CutsTooMuch(score, today)
 }
 
 // describeLimits says what bound the search, and names the flag that loosens each.

@@ -136,7 +136,7 @@ func (s *search) accepts(t trial) bool { return !t.unsafe && t.score.UnservedSha
 // the cut, which is a limit on the change and says nothing of how well it works.
 func (s *search) measure(ctx context.Context, c candidate) (trial, error) {
 	p, err := s.replay(ctx, c)
-	unsafe := !s.isSafe(p.Fit, s.current.Fit) || s.cutsTooMuch(p.Holdout, s.current.Holdout)
+	unsafe := !s.isSafe(p.Fit, s.current.Fit) || s.CutsTooMuch(p.Holdout, s.current.Holdout)
 	return trial{c, p.Fit, len(s.edits(c)), unsafe}, err
 }
 
@@ -172,7 +172,7 @@ func (s *search) frontier(ctx context.Context, best trial) ([]Point, error) {
 		return nil, err
 	}
 	allowed := slices.DeleteFunc(slices.Clone(s.estimates), func(t trial) bool {
-		return s.cutsTooMuch(t.score, s.baseline)
+		return s.CutsTooMuch(t.score, s.baseline)
 	})
 	shown := frontierOf(allowed, s.Budget)
 	err := inParallel(shown, func(t trial) error {

@@ -153,7 +153,7 @@ func (t *Tuner) Search(ctx context.Context) (*Result, error) {
 		Limits:      t.describeLimits(),
 		MaxReplicas: t.autoscaler.Plan.Max,
 	}
-	r.Held = r.Met && r.Tuned.Holdout.UnservedShare <= t.Budget && !t.addsOverload(r.Tuned.Holdout, t.current.Holdout)
+	r.Held = r.Met && r.Tuned.Holdout.UnservedShare <= t.Budget && !t.AddsOverload(r.Tuned.Holdout, t.current.Holdout)
 	if t.Frontier {
 		if r.Frontier, err = s.frontier(ctx, best); err != nil {
 			return nil, err
