@@ -132,6 +132,12 @@ func TestTheArchiveAndThePlainManifest(t *testing.T) {
 	if strings.Contains(left, "bellows.dev/parked") || strings.Contains(left, "bellows-system") {
 		t.Errorf("after the removal:\n%s", left)
 	}
+
+	// cert-manager is not installed, so its objects are left out.
+	u.sh(`awk -v RS='\n---\n' '!/apiVersion: cert-manager/ { print $0 "\n---" }' install-adapter.yaml >adapter.yaml
+		kubectl apply --warnings-as-errors -f adapter.yaml`)
+	u.expect("kubectl get apiservice v1beta2.custom.metrics.k8s.io -o jsonpath={.spec.service}", "bellows-adapter")
+	u.sh("bellows lint -f adapter.yaml && kubectl delete --wait=false -f adapter.yaml")
 }
 
 func TestGoInstallFromAClone(t *testing.T) {

@@ -14,27 +14,30 @@ import (
 // pluginNames are the names under which kubectl looks for a plugin and its completions.
 var pluginNames = []string{"kubectl-bellows", "kubectl_complete-bellows"}
 
-// files returns the binaries and their license as a file system in memory. Unlike files on
+// files returns the binaries and their licenses as a file system in memory. Unlike files on
 // disk, these carry no owner, umask or time from the machine that builds the release.
-func (r *release) files(built binaries, extension string, license []byte) fstest.MapFS {
-	files := fstest.MapFS{"LICENSE": {Data: license, Mode: 0o644, ModTime: r.date}}
+func (r *release) files(built binaries, extension string, terms licenses) fstest.MapFS {
+	files := fstest.MapFS{}
+	for name, content := range terms {
+		files[name] = &fstest.MapFile{Data: content, Mode: 0o644, ModTime: r.date}
+	}
 	for name, content := range built {
 		files[name+extension] = &fstest.MapFile{Data: content, Mode: 0o755, ModTime: r.date}
 	}
 	return files
 }
 
-func (r *release) writeArchive(system, arch string, built binaries, license []byte) error {
+func (r *release) writeArchive(system, arch string, built binaries, terms licenses) error {
 	path := r.pathFor(system, arch)
 	if system == "windows" {
 		// Making a symbolic link needs privileges on Windows, so each name gets a copy.
-		files := r.files(built, ".exe", license)
+		files := r.files(built, ".exe", terms)
 		for _, name := range pluginNames {
 			files[name+".exe"] = files["bellows.exe"]
 		}
 		return createArchive(path+".zip", files, writeZip)
 	}
-	files := r.files(built, "", license)
+	files := r.files(built, "", terms)
 	for _, name := range pluginNames {
 		files[name] = &fstest.MapFile{Data: []byte("bellows"), Mode: fs.ModeSymlink | 0o755, ModTime: r.date}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +11,8 @@ import (
 )
 
 const (
-	manifestFile = "install.yaml"
+	manifestFile        = "install.yaml"
+	adapterManifestFile = "install-adapter.yaml"
 	// unsetRepository can never resolve, so nobody else's image can be pulled for it.
 	unsetRepository = "registry.invalid/bellows"
 )
@@ -26,10 +28,22 @@ const manifestHead = `# Bellows %s, from %s. "make push IMAGE=..." sets where th
 #   kubectl delete -f install.yaml --ignore-not-found
 #
 # That deletes the CRD too, and with it every Autoscaler.
-apiVersion: v1
+`
+
+const adapterManifestHead = `# The metrics adapter of Bellows %s, from %s.
+#
+# It needs cert-manager. Before you apply it, set --prometheus-url and put your
+# rules in the ConfigMap.
+#
+# A cluster has one server for each metrics API, and this takes the custom one
+# from any other. Look at "kubectl get apiservices" first.
+`
+
+// Each manifest has a namespace of its own, so that it can be deleted without the other.
+const namespaceObject = `apiVersion: v1
 kind: Namespace
 metadata:
-  name: bellows-system
+  name: %s
   labels: {pod-security.kubernetes.io/enforce: restricted}
 `
 
@@ -42,22 +56,31 @@ func (r *release) packageChart(ctx context.Context) error {
 	return err
 }
 
-// writeManifest renders the packaged chart. It leaves out the uninstall hooks, which
-// `kubectl apply` would run at once.
-func (r *release) writeManifest(ctx context.Context) error {
+// writeManifests renders the controller and the adapter, each by itself. The adapter's certificate is left to
+// cert-manager, since a key in a published file would be no secret.
+func (r *release) writeManifests(ctx context.Context) error {
+	return errors.Join(
+		r.writeManifest(ctx, manifestFile, manifestHead, "bellows-system", "adoption.enabled=true"),
+		r.writeManifest(ctx, adapterManifestFile, adapterManifestHead, "bellows-adapter",
+			"autoscalers.enabled=false,adapter.enabled=true,adapter.certManager.enabled=true,"+
+				"adapter.apiServices.takeOver={*}"))
+}
+
+// writeManifest renders the packaged chart. It leaves out the uninstall hooks, which `kubectl apply` would run at once.
+func (r *release) writeManifest(ctx context.Context, file, head, namespace, values string) error {
 	chart, err := filepath.Abs(filepath.Join(r.out, "bellows-"+r.version+".tgz"))
 	if err != nil {
 		return err
 	}
 	repository := cmp.Or(r.repository, unsetRepository)
 	rendered, err := r.command(ctx, nil, r.helm, "template", "bellows", chart,
-		"--namespace=bellows-system", "--no-hooks",
-		"--kube-version=1.34.0", "--set=adoption.enabled=true", "--set-string=image.repository="+repository)
+		"--namespace="+namespace, "--no-hooks",
+		"--kube-version=1.34.0", "--set="+values, "--set-string=image.repository="+repository)
 	if err != nil {
 		return err
 	}
 	objects := strings.ReplaceAll(string(rendered), "app.kubernetes.io/managed-by: Helm",
 		"app.kubernetes.io/managed-by: kubectl")
-	return os.WriteFile(filepath.Join(r.out, manifestFile),
-		[]byte(fmt.Sprintf(manifestHead, r.version, repository)+objects), 0o644)
+	content := fmt.Sprintf(head, r.version, repository) + fmt.Sprintf(namespaceObject, namespace) + objects
+	return os.WriteFile(filepath.Join(r.out, file), []byte(content), 0o644)
 }

@@ -60,6 +60,17 @@ func TestThePushedImageRunsAndTheManifestNamesIt(t *testing.T) {
 		t.Errorf("it runs as %q: %v", config.User, err)
 	}
 	files := tar.NewReader(mutate.Extract(image))
+	for must(files.Next()).Name != thirdPartyFile {
+		continue
+	}
+	terms := string(must(io.ReadAll(files)))
+	for _, want := range []string{
+		"===== Go: LICENSE", "===== k8s.io/client-go@v", "===== uPlot: LICENSE", "Mozilla Public License", ": NOTICE",
+	} {
+		if !strings.Contains(terms, want) {
+			t.Errorf("%s lacks %q", thirdPartyFile, want)
+		}
+	}
 	// The chart runs the second by its path.
 	for _, path := range []string{config.Entrypoint[0], "/bellows-adapter"} {
 		for "/"+must(files.Next()).Name != path {
@@ -78,14 +89,24 @@ func TestThePushedImageRunsAndTheManifestNamesIt(t *testing.T) {
 		}
 	}
 
-	manifest := string(must(os.ReadFile(filepath.Join(out, manifestFile))))
-	if !strings.Contains(manifest, `image: "`+repository+`:1.2.3"`) || strings.Contains(manifest, unsetRepository) {
-		t.Errorf("the manifest does not name the image:\n%.300s", manifest)
+	for _, file := range []string{manifestFile, adapterManifestFile} {
+		manifest := string(must(os.ReadFile(filepath.Join(out, file))))
+		if !strings.Contains(manifest, `image: "`+repository+`:1.2.3"`) || strings.Contains(manifest, unsetRepository) {
+			t.Errorf("%s does not name the image:\n%.300s", file, manifest)
+		}
 	}
 	check := exec.CommandContext(t.Context(), "sha256sum", "--check", checksumsFile)
 	check.Dir = out
-	if said, err := check.CombinedOutput(); err != nil || bytes.Count(said, []byte("OK")) != 4 {
+	if said, err := check.CombinedOutput(); err != nil || bytes.Count(said, []byte("OK")) != 5 {
 		t.Errorf("%v: %s", err, said)
+	}
+}
+
+func TestCodeWithoutALicenseIsNotReleased(t *testing.T) {
+	dir := t.TempDir()
+	_ = os.WriteFile(filepath.Join(dir, "license.go"), nil, 0o600)
+	if _, err := readTerms("example.com/library", dir); err == nil || !strings.Contains(err.Error(), "no license") {
+		t.Errorf("it gave %v", err)
 	}
 }
 
@@ -93,7 +114,7 @@ var twoPrograms = binaries{"bellows": []byte("program"), "bellows-adapter": []by
 
 func TestTheArchiveHoldsNothingFromTheMachineThatBuiltIt(t *testing.T) {
 	r := release{out: t.TempDir(), version: "1.2.3", date: time.Unix(1_700_000_000, 0).UTC()}
-	if err := r.writeArchive("linux", "arm64", twoPrograms, []byte("terms")); err != nil {
+	if err := r.writeArchive("linux", "arm64", twoPrograms, licenses{"LICENSE": []byte("terms")}); err != nil {
 		t.Fatal(err)
 	}
 	content := must(os.ReadFile(filepath.Join(r.out, "bellows_1.2.3_linux_arm64.tar.gz")))
@@ -163,7 +184,8 @@ func TestAFlawedToolchainIsRefused(t *testing.T) {
 func TestKrewGetsAnArchiveWithoutLinksAndItsDigest(t *testing.T) {
 	r := release{out: t.TempDir(), version: "1.2.3", downloadURL: "https://example.com/1.2.3/"}
 	for system, program := range map[string]string{"linux": "bellows", "windows": "bellows.exe"} {
-		err := errors.Join(r.writeKrewArchive(system, "amd64", twoPrograms, nil), r.writeKrewManifest())
+		err := errors.Join(r.writeKrewArchive(system, "amd64", twoPrograms, licenses{"LICENSE": nil}),
+			r.writeKrewManifest())
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -25,10 +25,10 @@ const (
 	nameAnnotation = "org.opencontainers.image.ref.name"
 )
 
-// newImage returns an image with one layer, which holds the binaries and their license. It has no base image.
-func (r *release) newImage(arch string, built binaries, license []byte) (v1.Image, error) {
+// newImage returns an image with one layer, which holds the binaries and their licenses. It has no base image.
+func (r *release) newImage(arch string, built binaries, terms licenses) (v1.Image, error) {
 	var content bytes.Buffer
-	if err := writeTar(&content, r.files(built, "", license)); err != nil {
+	if err := writeTar(&content, r.files(built, "", terms)); err != nil {
 		return nil, err
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }
@@ -60,8 +60,8 @@ func (r *release) newImage(arch string, built binaries, license []byte) (v1.Imag
 }
 
 // addImage adds the image for one architecture to those that writeImages saves.
-func (r *release) addImage(arch string, built binaries, license []byte) error {
-	image, err := r.newImage(arch, built, license)
+func (r *release) addImage(arch string, built binaries, terms licenses) error {
+	image, err := r.newImage(arch, built, terms)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (r *release) push(ctx context.Context) error {
 		return fmt.Errorf("push %s: check the name, and log in to the registry: %w", tag, err)
 	}
 	fmt.Printf("pushed %s@%s, which %s now names\n", tag, digest, filepath.Join(r.out, manifestFile))
-	return r.writeManifestAndChecksums(ctx)
+	return r.writeManifestsAndChecksums(ctx)
 }
 
 // readImages returns the index that writeImages saved, and sets the version from its name.

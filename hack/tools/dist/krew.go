@@ -58,13 +58,13 @@ func (r *release) checkDownloadURL() error {
 
 // writeKrewArchive writes an archive of the command line alone. The main archive would not do, since krew refuses
 // symbolic links.
-func (r *release) writeKrewArchive(system, arch string, built binaries, license []byte) error {
+func (r *release) writeKrewArchive(system, arch string, built binaries, terms licenses) error {
 	extension := ""
 	if system == "windows" {
 		extension = ".exe"
 	}
 	var archive bytes.Buffer
-	if err := writeTarGzip(&archive, r.files(binaries{"bellows": built["bellows"]}, extension, license)); err != nil {
+	if err := writeTarGzip(&archive, r.files(binaries{"bellows": built["bellows"]}, extension, terms)); err != nil {
 		return err
 	}
 	name := "kubectl-" + filepath.Base(r.pathFor(system, arch)) + ".tar.gz"

@@ -51,16 +51,12 @@ func (r *release) build(ctx context.Context, platforms []string) error {
 	if err != nil {
 		return err
 	}
-	license, err := os.ReadFile(filepath.Join(r.root, "LICENSE"))
-	if err != nil {
-		return err
-	}
 	if err := r.removePrevious(); err != nil {
 		return err
 	}
 	for _, platform := range platforms {
 		fmt.Fprintln(os.Stderr, "building", r.version, "for", platform)
-		if err := r.buildFor(ctx, platform, license); err != nil {
+		if err := r.buildFor(ctx, platform); err != nil {
 			return err
 		}
 	}
@@ -70,22 +66,26 @@ func (r *release) build(ctx context.Context, platforms []string) error {
 	if err := r.packageChart(ctx); err != nil {
 		return err
 	}
-	return r.writeManifestAndChecksums(ctx)
+	return r.writeManifestsAndChecksums(ctx)
 }
 
-func (r *release) buildFor(ctx context.Context, platform string, license []byte) error {
+func (r *release) buildFor(ctx context.Context, platform string) error {
 	system, arch, _ := strings.Cut(platform, "/")
 	built, err := r.compile(ctx, system, arch)
 	if err != nil {
 		return err
 	}
+	terms, err := r.collectLicenses(ctx, system, arch)
+	if err != nil {
+		return err
+	}
 	// Compressing takes seconds for each archive.
 	var writing errgroup.Group
-	writing.Go(func() error { return r.writeArchive(system, arch, built, license) })
-	writing.Go(func() error { return r.writeKrewArchive(system, arch, built, license) })
+	writing.Go(func() error { return r.writeArchive(system, arch, built, terms) })
+	writing.Go(func() error { return r.writeKrewArchive(system, arch, built, terms) })
 	writing.Go(func() error { return r.writeSBOM(system, arch, built) })
 	if system == "linux" {
-		writing.Go(func() error { return r.addImage(arch, built, license) })
+		writing.Go(func() error { return r.addImage(arch, built, terms) })
 	}
 	return writing.Wait()
 }
@@ -104,9 +104,9 @@ func checkPlatforms(platforms []string) error {
 	return nil
 }
 
-// writeManifestAndChecksums writes the files that change with the image's repository.
-func (r *release) writeManifestAndChecksums(ctx context.Context) error {
-	if err := r.writeManifest(ctx); err != nil {
+// writeManifestsAndChecksums writes the files that change with the image's repository.
+func (r *release) writeManifestsAndChecksums(ctx context.Context) error {
+	if err := r.writeManifests(ctx); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(r.out)
@@ -129,7 +129,7 @@ func (r *release) writeManifestAndChecksums(ctx context.Context) error {
 
 // removePrevious removes the files of an earlier release, and nothing else.
 func (r *release) removePrevious() error {
-	patterns := []string{"bellows_*", "bellows-*.tgz", imageFolder, krewFolder, manifestFile, checksumsFile}
+	patterns := []string{"bellows_*", "bellows-*.tgz", imageFolder, krewFolder, "install*.yaml", checksumsFile}
 	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(filepath.Join(r.out, pattern))
 		for _, path := range paths {
@@ -179,15 +179,13 @@ func (r *release) compile(ctx context.Context, system, arch string) (binaries, e
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	// The Makefile compiles with the same settings, so for this machine's platform only the link is left.
-	env := []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch}
 	args := []string{"build", "-trimpath", "-buildvcs=auto", "-o", dir}
 	var packages []string
 	for program, variable := range versionVariables {
 		packages = append(packages, "./cmd/"+program)
 		args = append(args, fmt.Sprintf("-ldflags=./cmd/%s=-s -w -X %s=v%s", program, variable, r.version))
 	}
-	if _, err := r.command(ctx, env, "go", append(args, packages...)...); err != nil {
+	if _, err := r.command(ctx, platformEnv(system, arch), "go", append(args, packages...)...); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(dir)
@@ -203,6 +201,11 @@ func (r *release) compile(ctx context.Context, system, arch string) (binaries, e
 		built[strings.TrimSuffix(entry.Name(), ".exe")] = content
 	}
 	return built, nil
+}
+
+// platformEnv has the Makefile's settings, so for this machine's platform only the link is left to do.
+func platformEnv(system, arch string) []string {
+	return []string{"CGO_ENABLED=0", "GOOS=" + system, "GOARCH=" + arch}
 }
 
 // command runs a program in the checkout.
