@@ -140,6 +140,10 @@ func TestWithoutAClusterHelmSaysWhatToSet(t *testing.T) {
 		{"prometheus: {url: 'http://p.{{ .Release.Namespace }}', path: /a}", offline, "=http://p.default:9090/a"},
 		{"rules: {existing: mine}", offline, `configMap: {name: "mine"}`},
 		{"rules: {cutsom: []}", offline, "cutsom"},
+		{"rules: {custom: [{seriesQuery: a, metricsQuery: a, name: {matchs: a}}]}", offline, "'matchs' not allowed"},
+		{"rules: {resource: {cpu: {resources: {overrides: {a: {resorce: b}}}}}}", offline, "'resorce' not allowed"},
+		{"resources: {limit: {memory: 1Gi}}", offline, "'limit' not allowed"},
+		{"service: {ipDualStack: {enable: true}}", offline, "'enable' not allowed"},
 	} {
 		if out := render(t, "adapter: {"+c.values+"}", c.flags); !strings.Contains(out, c.want) {
 			t.Errorf("%s %s: no %q in:\n%.1000s", c.values, c.flags, c.want, out)
