@@ -63,7 +63,10 @@ func (a *adoptCommand) warnOf(cmd *cobra.Command, replacement *handover.Replacem
 	switch converted := plan.Spec.ScaledObjectRef.Fingerprint; {
 	case plan.UID == "" || a.reconvert:
 		for _, note := range replacement.Warnings {
-			warn(fmt.Sprintf("%s: %s. %s", note.Field, note.Message, note.Fix))
+			// The administrator may have added the connection already. A takeover finds out, and prints it if not.
+			if note.Reason != keda.HasBlanks || a.dryRun || a.connectionsOut != "" {
+				warn(fmt.Sprintf("%s: %s. %s", note.Field, note.Message, note.Fix))
+			}
 		}
 	case converted != "" && converted != replacement.ScaledObject.Fingerprint:
 		warn("it has been edited since autoscaler/" + plan.Name + " was made from it. Pass --reconvert to apply that.")

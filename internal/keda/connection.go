@@ -75,7 +75,7 @@ func (s *Settings) Blanks() int {
 
 func (t *trigger) reportBlanks(c *Connection) {
 	if blanks := c.Settings.Blanks(); blanks > 0 {
-		t.note(NeedsAdministrator, t.field,
+		t.note(HasBlanks, t.field,
 			fmt.Sprintf("the connection %s has %s", c.Name, text.Count(blanks, "blank")),
 			"Fill in the file of --connections-out.")
 	}

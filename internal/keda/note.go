@@ -30,7 +30,9 @@ const (
 	Differs Reason = "Differs"
 	// LeftOut is a setting that the Autoscaler has no use for.
 	LeftOut Reason = "LeftOut"
-	// NeedsAdministrator is a blank in a connection, or an identity that Bellows must be given.
+	// HasBlanks is a connection with settings that are still to be filled in.
+	HasBlanks Reason = "HasBlanks"
+	// NeedsAdministrator is a setting of a connection that must be checked, or an identity that Bellows must be given.
 	NeedsAdministrator Reason = "NeedsAdministrator"
 )
 

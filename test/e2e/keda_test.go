@@ -124,7 +124,9 @@ func moveFromKEDAUnderLoad(e *env) {
 	// This would fail with a conflict if Bellows owned the annotation. It ends the pause, so Bellows sets that again.
 	k.applyScaledObject("mail", notPaused, 30)
 	e.waitForCondition("autoscaler/mail", "UpToDate=False/ScaledObjectEdited", "Adopted=True")
-	e.command(0, "adopt scaledobject/mail --reconvert")
+	if said := e.command(0, "adopt scaledobject/mail --reconvert"); strings.Contains(said, "blank") {
+		e.Errorf("it asks for a connection that is already there:\n%s", said)
+	}
 	e.waitForCondition("autoscaler/mail", "UpToDate=True")
 	k.growTo("mail", 7)
 	findings := e.command(0, "doctor --rule two-autoscalers,keda-conflict,keda-not-scaling,left-paused")
