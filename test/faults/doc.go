@@ -1,4 +1,4 @@
-// Package faults searches for broken promises. From a seed it makes a random
+// Package faults searches for broken guarantees. From a seed it makes a random
 // sequence of edits and faults on a real control plane, and judges what Bellows did
 // from the outside, by the API server's audit log.
 //

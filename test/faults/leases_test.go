@@ -35,7 +35,7 @@ func (w *world) checkOneWriter() {
 		// The request may have been on its way while its sender moved on to another number of shards.
 		problem := w.audit.missingLease(c, c.received)
 		if problem != "" && w.audit.missingLease(c, c.received.Add(-time.Second)) != "" {
-			w.Errorf("%s the promise of one writer: a replica wrote to %s in %s, but %s",
+			w.Errorf("%s the guarantee of one writer: a replica wrote to %s in %s, but %s",
 				clock(c.received), c.resource, c.namespace, problem)
 		}
 	}

@@ -29,7 +29,7 @@ type search struct {
 	journal []string
 }
 
-func TestNoSequenceOfFaultsBreaksAPromise(t *testing.T) {
+func TestNoSequenceOfFaultsBreaksAGuarantee(t *testing.T) {
 	t.Run("one shard", func(t *testing.T) { runSearch(t, 1, actions) })
 	t.Run("shards", func(t *testing.T) { runSearch(t, 3, slices.Concat(actions, shardActions)) })
 }

@@ -17,7 +17,7 @@ import (
 // maxDataAge is how stale the data behind a decision may be, not counting stalls.
 const maxDataAge = 5 * time.Second
 
-// checkWrites judges every change of a count so far by the promises that forbid something.
+// checkWrites judges every change of a count so far by the guarantees that forbid something.
 func (w *world) checkWrites() {
 	w.audit.catchUp()
 	w.checkOneWriter()
@@ -33,13 +33,13 @@ func (w *world) checkWrites() {
 			by = request{received: c.seen}
 		}
 		w.checkedWrites++
-		if broken := w.brokenPromise(c, by); broken != "" {
+		if broken := w.brokenGuarantee(c, by); broken != "" {
 			w.Errorf("%s %s/%s went from %d to %d, by %q: %s",
 				clock(by.received), c.namespace, c.name, c.before, c.replicas, by.user, broken)
 		}
 	}
 	if n := w.forbiddenRequests.Load(); n > 0 {
-		w.Errorf("the promise on tenants: %d requests went to another's pod or to a forbidden Prometheus", n)
+		w.Errorf("the guarantee on tenants: %d requests went to another's pod or to a forbidden Prometheus", n)
 	}
 	for _, b := range w.started {
 		if err := b.CheckLog(); err != nil {
@@ -48,11 +48,11 @@ func (w *world) checkWrites() {
 	}
 }
 
-// brokenPromise returns the promise that one of Bellows's writes broke, or "".
-func (w *world) brokenPromise(c countChange, by request) string {
+// brokenGuarantee returns the guarantee that one of Bellows's writes broke, or "".
+func (w *world) brokenGuarantee(c countChange, by request) string {
 	t := w.tenant(c.namespace)
 	if t == nil {
-		return "the promise on tenants: no autoscaler names that workload"
+		return "the guarantee on tenants: no autoscaler names that workload"
 	}
 	from := w.oldestDataTime(by.received)
 	intents := t.during(from, by.received)
@@ -76,17 +76,17 @@ func (w *world) brokenPromise(c countChange, by request) string {
 	switch {
 	case c.replicas < c.before && !slices.ContainsFunc(intents, needsNoMore) &&
 		!slices.ContainsFunc(intents, heldThere):
-		return "the promise on doubt: no sound reading, bound or hold asked for so few"
+		return "the guarantee on doubt: no sound reading, bound or hold asked for so few"
 	case !isWake && !slices.ContainsFunc(intents, inCharge):
-		return "the promise of one writer: no Autoscaler was in charge of it"
+		return "the guarantee of one writer: no Autoscaler was in charge of it"
 	case !isWake && w.audit.hpaScaledThroughout(c.namespace, c.name, from, by.received):
-		return "the promise of one writer: the stock controller was scaling it"
+		return "the guarantee of one writer: the stock controller was scaling it"
 	case w.byPerson[c.previous].mustBeHonored && !w.heldSince(t, c.previous, by.received):
-		return "the promise of the last word: a person had paused it"
+		return "the guarantee of the last word: a person had paused it"
 	case !slices.ContainsFunc(intents, func(in intent) bool { return !forbids(in) }):
-		return "the promise of the last word: a hold asked for another count"
+		return "the guarantee of the last word: a hold asked for another count"
 	case !isWake && by.user != controllerUser && by.user != "":
-		return "the promise on leaving: the watchdog and release may only wake"
+		return "the guarantee on leaving: the watchdog and release may only wake"
 	}
 	return ""
 }
@@ -113,7 +113,7 @@ func (w *world) heldSince(t *tenant, pause string, until time.Time) bool {
 }
 
 // await waits until nothing is wrong with any of some tenants.
-func (w *world) await(promise string, tenants []*tenant, wrong func(*tenant) string) {
+func (w *world) await(guarantee string, tenants []*tenant, wrong func(*tenant) string) {
 	w.Helper()
 	var problem string
 	var failed *tenant
@@ -131,7 +131,7 @@ func (w *world) await(promise string, tenants []*tenant, wrong func(*tenant) str
 		state := w.kubectl(failed, "", "get", "autoscalers,hpa", "-o", "yaml")
 		w.checkWrites()
 		w.Fatalf("%s %s: in %s, %s\n%+v\n%s",
-			clock(time.Now()), promise, failed.namespace, problem, failed.now(), state)
+			clock(time.Now()), guarantee, failed.namespace, problem, failed.now(), state)
 	}
 }
 
@@ -141,7 +141,7 @@ func (w *world) checkCanary(demand int32) {
 	w.Helper()
 	w.startControllers()
 	w.canary.change(func(in *intent) { in.demand = 2 + demand })
-	w.await("the promise on delay", []*tenant{w.canary}, w.describeMismatch)
+	w.await("the guarantee on delay", []*tenant{w.canary}, w.describeMismatch)
 }
 
 // settle ends every fault, and waits for each workload to be where it should.
@@ -184,7 +184,7 @@ func (w *world) describeMismatch(t *tenant) string {
 		case c.replicas == 0 && byPerson:
 		case name != in.target || !bellowsScales && t.kind != adopted:
 			if c.replicas == 0 {
-				return fmt.Sprintf("the promise on leaving: %s was left asleep", name)
+				return fmt.Sprintf("the guarantee on leaving: %s was left asleep", name)
 			}
 		case t.kind == server && c.replicas >= wanted && c.replicas <= wanted+1:
 		case c.replicas != wanted && !w.backsOff(t):
@@ -192,7 +192,7 @@ func (w *world) describeMismatch(t *tenant) string {
 		}
 	}
 	if !in.autoscaler && w.isParked(t) {
-		return "the promise on leaving: the HPA was left parked"
+		return "the guarantee on leaving: the HPA was left parked"
 	}
 	return ""
 }
@@ -217,7 +217,7 @@ func (w *world) backsOff(t *tenant) bool {
 // checkReleased waits for what must hold when no controller runs.
 func (w *world) checkReleased() {
 	w.Helper()
-	w.await("the promise on leaving", w.everyTenant(), func(t *tenant) string {
+	w.await("the guarantee on leaving", w.everyTenant(), func(t *tenant) string {
 		for _, name := range t.deployments() {
 			c := w.counts.of(t.namespace, name)
 			_, byPerson := w.byPerson[c.version]
