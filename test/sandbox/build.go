@@ -50,6 +50,8 @@ func Build(ctx context.Context, importPath string) (string, error) {
 func GoBuild(ctx context.Context, importPath, binary string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "go", "build", "-o", binary)
 	cmd.Dir = RepositoryRoot()
+	// The compiler and the linker are faster if they collect garbage less often.
+	cmd.Env = append(cmd.Environ(), "GOGC=400")
 	for _, setting := range buildSettings() {
 		if strings.HasPrefix(setting, "-") {
 			cmd.Args = append(cmd.Args, setting)

@@ -17,6 +17,7 @@ func (e env) patch(kind, operation, path, value string) {
 }
 
 func TestAGaugeKeepsAWorkloadAwakeForALongRequest(t *testing.T) {
+	t.Parallel()
 	e := setUp(t, "patient")
 	if found := e.bellows("doctor NAME"); !strings.Contains(found, "open-requests-unseen") {
 		t.Errorf("with only a counter, doctor says:\n%s", found)
@@ -47,6 +48,7 @@ func TestAGaugeKeepsAWorkloadAwakeForALongRequest(t *testing.T) {
 }
 
 func TestAPodThatHasNotPublishedItsCounterCanSleep(t *testing.T) {
+	t.Parallel()
 	e := setUpAsleep(t, "unused")
 	e.patch("autoscaler", "add", "/spec/metrics/0/from/scrape/series", `["errors_total"]`)
 	_, err := e.Ask(t.Context(), 0)
