@@ -44,13 +44,17 @@ spec:
   metrics: [{type: External, external: {metric: {name: up}, target: {type: AverageValue, averageValue: 500m}}}]
 `
 
-func TestTheChartsAdapterServesTheStockController(t *testing.T) {
-	e := newEnv(t, "adapter")
+func (e env) deployPrometheus() {
 	prometheus, err := exec.LookPath("prometheus")
 	e.check(err)
-	_, err = run(t.Context(), "", "cluster/image", "local.test/prometheus:1", prometheus)
+	_, err = run(e.Context(), "", "cluster/image", "local.test/prometheus:1", prometheus)
 	e.check(err)
 	e.apply(prometheusPod)
+}
+
+func TestTheChartsAdapterServesTheStockController(t *testing.T) {
+	e := newEnv(t, "adapter")
+	e.deployPrometheus()
 	// The node has no DNS, so the Service's name is a host alias.
 	e.helm(current.chart, "autoscalers.enabled=false", "adapter.enabled=true", "adapter.metricsRelistInterval=5s",
 		"adapter.resources.requests.cpu=20m", "adapter.prometheus.url=http://prometheus."+e.namespace+".svc",

@@ -22,16 +22,21 @@ type env struct {
 }
 
 // newEnv creates a test's namespaces. If the test fails, it logs what was in them.
-func newEnv(t *testing.T, name string) env {
+func newEnv(t *testing.T, name string) env { return newEnvIn(t, name, name+"-bellows") }
+
+func newEnvIn(t *testing.T, namespace, system string) env {
 	if clusterDir == "" {
 		t.Skip("this test needs a real node: run `make test-nodes`")
 	}
-	e := env{T: t, namespace: name, system: name + "-bellows"}
-	for _, namespace := range []string{e.namespace, e.system} {
-		_, err := client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
-		}}, metav1.CreateOptions{})
-		e.check(err)
+	e := env{T: t, namespace: namespace, system: system}
+	for _, name := range []string{e.namespace, e.system} {
+		// An earlier test's namespace of this name may still be terminating.
+		e.check(until(t.Context(), func() error {
+			_, err := client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+				Name: name, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
+			}}, metav1.CreateOptions{})
+			return err
+		}))
 	}
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -2,8 +2,6 @@ package nodes
 
 import (
 	"fmt"
-	"net/http"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -36,31 +34,32 @@ const latencySpec = `
       from:
         scrape: {port: http, series: [request_seconds]}`
 
-// This test takes twenty minutes, since Adaptive forecasts only after fifteen. It does not run beside the others.
-func TestALatencyObjectiveThroughALoadStepAndARestart(t *testing.T) {
-	if os.Getenv("BELLOWS_LONG") == "" {
-		t.Skip("this test is long: set BELLOWS_LONG=1")
-	}
-	e := newEnv(t, "latency")
+// deployPool deploys the service of package pool.
+func (e env) deployPool(name string, args ...string) workload {
 	_, err := run(e.Context(), "", "cluster/image", poolImage, filepath.Join(builds, "poolserver"))
 	e.check(err)
+	template := strings.Replace(app{image: poolImage}.podTemplate(name),
+		"--cpu-per-request=0", strings.Join(args, ", "), 1)
+	e.apply(fmt.Sprintf(workloadManifests, name, template, workload{env: e, name: name}.host()))
+	return e.follow(name)
+}
+
+// This test takes twenty minutes, since Adaptive forecasts only after fifteen. It does not run beside the others.
+func TestALatencyObjectiveThroughALoadStepAndARestart(t *testing.T) {
+	skipUnlessLong(t)
+	e := newEnv(t, "latency")
 	e.install()
-	template := strings.Replace(app{image: poolImage}.podTemplate("web"),
-		"--cpu-per-request=0", "--service-time=250ms", 1)
-	e.apply(fmt.Sprintf(workloadManifests, "web", template, workload{env: e, name: "web"}.host()))
-	w := e.follow("web")
+	w := e.deployPool("web", "--service-time=250ms")
 	w.kubectl("scale deployment web --replicas=3")
 	w.waitForPods(3)
 	service := w.service()
 	w.waitForRoute(service)
 	w.autoscale(latencySpec)
 
-	// Each request has a connection of its own, so that the Service spreads them at random.
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	send := func(phase string, perSecond float64, lasts time.Duration) (pool.Tally, *v1alpha1.LatencyStatus) {
 		began := time.Now()
 		tally := pool.Traffic{
-			Client: client, URL: "http://" + service.address, Objective: 1500 * time.Millisecond,
+			Client: newConnections, URL: "http://" + service.address, Objective: 1500 * time.Millisecond,
 			PerSecond: perSecond, Lasts: lasts,
 		}.Send(w.Context())
 		adaptive := w.status(w.name).Decisions[0].Metrics[0].Adaptive

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
 
@@ -30,8 +31,9 @@ const (
 
 var (
 	// clusterDir holds the cluster's credentials. It is empty outside cluster/run.
-	clusterDir = os.Getenv("BELLOWS_NODE")
-	client     kubernetes.Interface
+	clusterDir  = os.Getenv("BELLOWS_NODE")
+	adminConfig *rest.Config
+	client      kubernetes.Interface
 	// current is this tree's build, and released the one that users upgrade from.
 	current, released build
 )
@@ -46,11 +48,18 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+func skipUnlessLong(t *testing.T) {
+	if os.Getenv("BELLOWS_LONG") == "" {
+		t.Skip("this test is long: set BELLOWS_LONG=1")
+	}
+}
+
 func setUp(ctx context.Context) error {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		return err
 	}
+	adminConfig = rest.CopyConfig(config)
 	config.QPS = -1
 	config.ContentType = runtime.ContentTypeProtobuf
 	if client, err = kubernetes.NewForConfig(config); err != nil {

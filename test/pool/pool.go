@@ -19,15 +19,22 @@ const queuePerWorker = 20
 
 // Handler returns the service. Each request to / holds a worker for a random time with the given mean. /metrics has
 // the counter requests_total of arrivals, and the histogram request_seconds in both classic and native form.
+// It also has the two gauges in which vLLM counts the requests that are being served and those that wait.
 func Handler(workers int, serviceTime time.Duration) http.Handler {
 	arrivals := prometheus.NewCounter(prometheus.CounterOpts{Name: "requests_total"})
 	latency := prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "request_seconds", Buckets: prometheus.DefBuckets, NativeHistogramBucketFactor: 1.1,
 	})
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(arrivals, latency)
 	busy := make(chan struct{}, workers)
 	admitted := make(chan struct{}, workers*(1+queuePerWorker))
+	gauge := func(name string, count func() int) prometheus.Collector {
+		options := prometheus.GaugeOpts{Name: name, ConstLabels: prometheus.Labels{"model_name": "chat"}}
+		return prometheus.NewGaugeFunc(options, func() float64 { return float64(count()) })
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(arrivals, latency,
+		gauge("vllm:num_requests_running", func() int { return len(busy) }),
+		gauge("vllm:num_requests_waiting", func() int { return max(len(admitted)-len(busy), 0) }))
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {})

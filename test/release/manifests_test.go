@@ -23,6 +23,8 @@ const (
 // completeManifest completes a YAML block from the docs that shows only a part of an Autoscaler.
 // A block that is neither a manifest nor such a part holds chart values.
 func completeManifest(block string) (manifest string, isManifest bool) {
+	// A guide names the file in a comment on the block's first line.
+	block = regexp.MustCompile(`^# \S+\.yaml\n`).ReplaceAllString(block, "")
 	first, rest, _ := strings.Cut(block, "\n")
 	switch {
 	case strings.HasPrefix(first, "apiVersion:"):
@@ -45,6 +47,7 @@ func TestEveryManifestInTheDocsAndExamples(t *testing.T) {
 	u.check(err)
 	u.sh(`kubectl apply --server-side --force-conflicts -f "$REPOSITORY/charts/bellows/files/crd.yaml" &&
 		` + waitForCRDs)
+	u.sh("kubectl create namespace shop")
 	checkManifests := func(u *user, path string) {
 		u.sh("kubectl apply --dry-run=server --validate=strict -f " + path + " && " + bellows + " lint -f " + path)
 	}
