@@ -40,8 +40,9 @@ func TestTheGuidesWorkAsWritten(t *testing.T) {
 	t.Run("prometheus-adapter", followPrometheusAdapter)
 	t.Run("queue-worker", followQueueWorker)
 	t.Run("latency", followLatency)
-	t.Run("sleep", followSleep)
 	t.Run("llm", followLLM)
+	// This one comes last, because a namespace that had an activator takes minutes to be deleted.
+	t.Run("sleep", followSleep)
 }
 
 // must returns a function that ends the test if there was an error, and otherwise gives the value.
@@ -146,7 +147,7 @@ func followAdopt(t *testing.T) {
 	g.check(containsAll(g.kubectl("get hpa web -o jsonpath={.spec.behavior}"), "Disabled"))
 	g.do("Give it back")
 	if after := g.kubectl("get hpa web -o jsonpath={.spec}"); after != before {
-		t.Errorf("the HPA was %s, and is %s", before, after)
+		t.Errorf("the HPA's spec was %s, and is %s", before, after)
 	}
 	w.expectCounts(time.Time{}, 1, 2)
 }
