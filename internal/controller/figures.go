@@ -142,7 +142,8 @@ func proposalFigures(p *decide.Proposal) metricFigures {
 		m.value = inUnitOf(&p.Metric, p.Level.For(&p.Metric))
 		m.replicas = p.Replicas
 	}
-	if p.Failure != nil && !p.AwaitsSamples {
+	// A metric of pods has no such time while the workload is at zero, where its failure is expected.
+	if !p.FailingSince.IsZero() && !p.AwaitsSamples {
 		m.failure = &failureFigures{source: p.From, step: p.FailedStep}
 	}
 	m.queue = p.Queue

@@ -1,9 +1,13 @@
 package controller
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
 	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 )
@@ -61,5 +65,35 @@ func TestNoSpecCanFloodOrBreakThePageOfMetrics(t *testing.T) {
 		if got := f.countSeries(leader, "bellows_metric_target"); got < 2 || got > maxMetricsExported {
 			f.Errorf("%d targets are exported", got)
 		}
+	})
+}
+
+func TestOnlyAnUnexpectedFailureOfAMetricIsExported(t *testing.T) {
+	withFixture(t, func(f *fixture) {
+		f.addWorkload("web", 1)
+		a := newAutoscaler("web")
+		a.Spec.MinReplicas = new(int32(0))
+		a.Spec.Strategy = v1alpha1.StrategyStock
+		f.server.Put(a)
+		f.need("web", 0)
+		leader := f.startLeader()
+		f.advance(10 * time.Minute)
+		f.expectReplicas("web", 0)
+		f.editAutoscaler("web", func(a *v1alpha1.Autoscaler) {
+			a.Spec.Metrics = append(a.Spec.Metrics, v1alpha1.MetricSpec{MetricSpec: autoscalingv2.MetricSpec{
+				Type: autoscalingv2.PodsMetricSourceType,
+				Pods: &autoscalingv2.PodsMetricSource{
+					Metric: autoscalingv2.MetricIdentifier{Name: "of-pods"}, Target: a.Spec.Metrics[0].External.Target,
+				},
+			}})
+		})
+		f.advance(period)
+		if f.countSeries(leader, "bellows_metric_target") != 2 || f.countSeries(leader, "bellows_metric_failed") > 0 {
+			f.Errorf("without pods, the series are %v", f.series(leader))
+		}
+
+		f.setLoad("web", load{code: http.StatusInternalServerError})
+		f.advance(period)
+		f.expectSeries(leader, map[string]float64{"bellows_metric_failed{Autoscaler,web,web,shop,MetricsAPI,}": 1})
 	})
 }

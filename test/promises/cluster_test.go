@@ -21,6 +21,8 @@ type cluster struct {
 	metrics *sandbox.Metrics
 	// dir is where commands run. It has the administrator's kubeconfig.
 	dir string
+	// owner is the test that the cluster and its processes last for. Its subtests start them.
+	owner *testing.T
 }
 
 func startCluster(t *testing.T) *cluster {
@@ -29,7 +31,7 @@ func startCluster(t *testing.T) *cluster {
 		t.Skipf("this test needs kube-proxy, ip and nft in a network namespace: %v", networkErr)
 	}
 	check(t, networkErr)
-	c := &cluster{Cluster: sandbox.Shared(t), dir: t.TempDir()}
+	c := &cluster{Cluster: sandbox.Shared(t), dir: t.TempDir(), owner: t}
 	check(t, os.Symlink(c.Kubeconfig, filepath.Join(c.dir, "kubeconfig")))
 	_, err := harness.RunPods(t.Context(), c.Cluster, sandbox.NodeOptions{})
 	check(t, err)
@@ -85,10 +87,10 @@ func (c *cluster) start(t *testing.T, b build, deployment string, flags ...strin
 	check(t, err)
 	process, err := harness.StartBinary(t.Context(), c.Cluster, b.binary, account, append(args, flags...)...)
 	check(t, err)
-	t.Cleanup(func() {
-		check(t, process.CheckLog())
-		if log := process.Log(); t.Failed() {
-			t.Logf("the log of %s as %s ends:\n%s", b.binary, deployment, log[max(0, len(log)-3000):])
+	c.owner.Cleanup(func() {
+		check(c.owner, process.CheckLog())
+		if log := process.Log(); c.owner.Failed() {
+			c.owner.Logf("the log of %s as %s ends:\n%s", b.binary, deployment, log[max(0, len(log)-3000):])
 		}
 	})
 	return process

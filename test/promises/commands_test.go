@@ -79,7 +79,8 @@ func releasedInputs(t *testing.T, script string) (dir string) {
 // expectSameOutput runs a command under both builds, which must end alike and print JSON of the same form.
 func expectSameOutput(t *testing.T, dir, args string) {
 	t.Run(args, func(t *testing.T) {
-		was, is := released.run(t, dir, args), current.run(t, dir, args)
+		was := released.run(t, dir, args)
+		is := current.run(t, dir, args)
 		if is.status != was.status {
 			t.Errorf("the exit status was %d, and is %d:\n%s", was.status, is.status, is.stderr)
 		}

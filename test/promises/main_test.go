@@ -55,9 +55,12 @@ func TestMain(m *testing.M) {
 }
 
 func buildBoth(ctx context.Context) (err error) {
-	source, err := exec.CommandContext(ctx, harness.Path("hack/released.sh")).CombinedOutput()
+	var complaint strings.Builder
+	unpack := exec.CommandContext(ctx, harness.Path("hack/released.sh"))
+	unpack.Stderr = &complaint
+	source, err := unpack.Output()
 	if err != nil {
-		return fmt.Errorf("%w: %s", errNoHistory, source)
+		return fmt.Errorf("%w: %s", errNoHistory, &complaint)
 	}
 	released.root = strings.TrimSpace(string(source))
 	released.binary = released.path("bin/bellows")
