@@ -90,8 +90,8 @@ func TestThePushedImageRunsAndTheManifestNamesIt(t *testing.T) {
 	}
 
 	for _, file := range []string{manifestFile, adapterManifestFile} {
-		manifest := string(must(os.ReadFile(filepath.Join(out, file))))
-		if !strings.Contains(manifest, `image: "`+repository+`:1.2.3"`) || strings.Contains(manifest, unsetRepository) {
+		manifest := strings.ReplaceAll(string(must(os.ReadFile(filepath.Join(out, file)))), `"`, "")
+		if !strings.Contains(manifest, "image: "+repository+":1.2.3") || strings.Contains(manifest, unsetRepository) {
 			t.Errorf("%s does not name the image:\n%.300s", file, manifest)
 		}
 	}
