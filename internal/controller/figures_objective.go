@@ -11,7 +11,7 @@ var (
 	objectiveBudgetDesc = newObjectDesc("bellows_objective_budget_ratio",
 		"The share that may miss the objective.", "metric", "objective")
 	podCapacityDesc = newObjectDesc("bellows_objective_pod_capacity",
-		"What one pod has been learned to carry: messages a second under a wait, and the metric's load under a latency.",
+		"What one pod has been learned to carry: messages a second under a wait, or the metric's load under a latency.",
 		"metric", "objective")
 )
 

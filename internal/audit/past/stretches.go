@@ -83,7 +83,8 @@ func (r *Record) holdEntries() (entries []Entry) {
 		reason, evidence := first.hold()
 		e, length := r.entryOf(Hold, s)
 		// Every scale-down waits for the window, so only a longer wait is news.
-		if reason == status.ReasonScaleDownStabilized && length < r.planFor(first).Down.Window+r.LongStretch || length < r.LongStretch {
+		isDownWindow := reason == status.ReasonScaleDownStabilized
+		if isDownWindow && length < r.planFor(first).Down.Window+r.LongStretch || length < r.LongStretch {
 			continue
 		}
 		e.Reason = reason

@@ -210,7 +210,7 @@ var doctorCases = map[string]struct {
 		c.Forbid("events")
 	}},
 	"paused": {"warning paused", "deployment/web --replicas=1 -n shop", func(c *Cluster) { withHPA(c, 0, "") }},
-	"a huge backlog": {"error reading-overflows, warning held-at-maximum", "stock controller overflow", func(c *Cluster) {
+	"a huge backlog": {"error reading-overflows, warning held-at-maximum", "controller overflow", func(c *Cluster) {
 		c.Deployment("web", 10)
 		c.ServeQueue(30_000_000_000, 0)
 		c.HPA("web", webOnQueue, "")

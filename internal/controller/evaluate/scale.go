@@ -87,7 +87,8 @@ func (e *evaluation) requestScale(
 // write carries out the decision, on the version of the workload that it was made for.
 func (e *evaluation) write(ctx context.Context, scale *workload.Scale) error {
 	desired := e.Decision.Desired
-	if desired == e.Decision.Current || e.Withheld != nil {
+	acts := e.Withheld == nil
+	if desired == e.Decision.Current || !acts {
 		return nil
 	}
 	if desired == 0 && (e.Policy.CanWake() || e.Decision.Outcome == decide.Held) {
