@@ -100,7 +100,8 @@ func (s *autoscalerStore) updateStatus(
 		Status:     next.HorizontalPodAutoscalerStatus,
 	}
 	hpas := s.cluster.Client.AutoscalingV2().HorizontalPodAutoscalers(o.Namespace)
-	hpa, err := hpas.UpdateStatus(ctx, hpa, metav1.UpdateOptions{FieldManager: kube.FieldManager})
+	// Encoding a Quantity as protobuf stores its text in it, while the next evaluation may be reading it.
+	hpa, err := hpas.UpdateStatus(ctx, hpa.DeepCopy(), metav1.UpdateOptions{FieldManager: kube.FieldManager})
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,10 @@ func failBackAndUninstall(e *env) {
 	watchdog.Stop()
 	output, err := harness.Uninstall(e.Context(), e.cluster, e.namespace, "bellows")
 	e.check(err)
-	e.expectIn(output, "given back to the stock controller", "woken from zero", "nothing to release")
+	e.expectIn(output, "given back to the stock controller", "woken from zero", "lease/bellows in "+e.namespace)
+	if strings.Count(output, "\n") != 4 {
+		e.Errorf("the second hook should find nothing but the Lease, but the two print:\n%s", output)
+	}
 	e.expectRestored("web", original)
 	e.setQueue("web", 10)
 	e.expectCounts(history, 4, 5, 8, 9, 10)

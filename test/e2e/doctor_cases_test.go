@@ -220,7 +220,7 @@ var doctorCases = map[string]struct {
 	"7 a huge backlog": {func(w *webCase) {
 		w.scaled(50, 50, harness.External("lag", harness.Average("100m")))
 		w.setQueue("lag", 214_748_365)
-	}, "held-at-maximum reading-overflows", []string{"the maximum is 50", "may overflow"}},
+	}, "held-at-maximum reading-overflows", []string{"the maximum is 50", "controller overflow"}},
 	"8 the last replica": {func(w *webCase) {
 		w.scaled(63, 64, harness.External("lag", harness.Average("3000")))
 		w.setQueue("lag", 192_000)
