@@ -31,7 +31,7 @@ const (
 	forwardedPort = "http://localhost:9090"
 )
 
-// Each guide installs Bellows for the whole cluster, so they run one after another, in about fifteen minutes.
+// Each guide installs Bellows for the whole cluster, so they run one after another, in about ten minutes.
 func TestTheGuidesWorkAsWritten(t *testing.T) {
 	skipUnlessLong(t)
 	t.Run("audit", followAudit)
