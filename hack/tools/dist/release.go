@@ -129,7 +129,9 @@ func (r *release) writeManifestsAndChecksums(ctx context.Context) error {
 
 // removePrevious removes the files of an earlier release, and nothing else.
 func (r *release) removePrevious() error {
-	patterns := []string{"bellows_*", "bellows-*.tgz", imageFolder, krewFolder, "install*.yaml", checksumsFile}
+	patterns := []string{
+		"bellows_*", "bellows-*.tgz", imageFolder, krewFolder, manifestFile, adapterManifestFile, checksumsFile,
+	}
 	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(filepath.Join(r.out, pattern))
 		for _, path := range paths {
