@@ -56,12 +56,6 @@ func must[T any](value T, err error) func(*testing.T) T {
 	}
 }
 
-func newSupervisor(t *testing.T) *sandbox.Supervisor {
-	supervisor := must(sandbox.NewSupervisor())(t)
-	t.Cleanup(supervisor.Stop)
-	return supervisor
-}
-
 func followAudit(t *testing.T) {
 	fleet := []*planted.Workload{
 		planted.New("shop", "search", planted.Daily(1, 4)).Scaled(2, 30, 35),
@@ -75,7 +69,7 @@ func followAudit(t *testing.T) {
 	for _, w := range fleet {
 		w.Run(now.Add(-7*24*time.Hour), now, &planted.Scraper{Into: &past, Interval: time.Minute})
 	}
-	prometheus := must(past.StartPrometheus(t.Context(), newSupervisor(t)))(t)
+	prometheus := must(past.StartPrometheus(t.Context(), sandbox.SupervisorFor(t)))(t)
 	g := openGuide(t, "audit.md", guideSystem, portForward, "", forwardedPort, prometheus.URL)
 	// These workloads exist only for their specs, so the namespace refuses their pods.
 	for _, w := range fleet {
@@ -128,7 +122,7 @@ spec:
 
 func followAdopt(t *testing.T) {
 	config := fmt.Sprintf(scrapeBellows, os.Getenv("KUBECONFIG"))
-	prometheus := must(newSupervisor(t).StartPrometheus(t.Context(), config))(t)
+	prometheus := must(sandbox.SupervisorFor(t).StartPrometheus(t.Context(), config))(t)
 	g := openGuide(t, "adopt.md", guideSystem, portForward, "",
 		forwardedPort, prometheus.URL+" --since 10m --min-trial 20s")
 	g.apply(serviceMonitorCRD)
@@ -153,7 +147,7 @@ func followAdopt(t *testing.T) {
 }
 
 func startGuideRedis(t *testing.T) *servers.Redis {
-	return must(servers.StartRedis(t.Context(), newSupervisor(t),
+	return must(servers.StartRedis(t.Context(), sandbox.SupervisorFor(t),
 		servers.RedisOptions{Host: nodeAddress, Password: guidePassword}))(t)
 }
 

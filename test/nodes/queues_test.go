@@ -38,10 +38,8 @@ type broker struct {
 // This test does not run beside the others, whose load would be all that it measures.
 func TestAWorkerWakesDrainsItsQueueThroughAnOutageAndSleeps(t *testing.T) {
 	e := newEnv(t, "workers")
-	supervisor, err := sandbox.NewSupervisor()
-	e.check(err)
-	t.Cleanup(supervisor.Stop)
-	_, err = run(e.Context(), "", "cluster/image", workerImage, filepath.Join(builds, "queue-worker"))
+	supervisor := sandbox.SupervisorFor(t)
+	_, err := run(e.Context(), "", "cluster/image", workerImage, filepath.Join(builds, "queue-worker"))
 	e.check(err)
 
 	const redisPassword = "redis-password"

@@ -22,9 +22,6 @@ var built sync.Map
 func Build(ctx context.Context, importPath string) (string, error) {
 	dir := filepath.Join(RepositoryRoot(), "bin", "sandbox", strings.Join(buildSettings(), ""))
 	binary := filepath.Join(dir, path.Base(importPath))
-	if _, done := built.Load(importPath); done {
-		return binary, nil
-	}
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}

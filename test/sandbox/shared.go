@@ -46,16 +46,22 @@ func Shared(t testing.TB) *Cluster {
 	return c
 }
 
-// PrometheusFor starts an empty Prometheus that lasts as long as a test, and needs no control plane.
-func PrometheusFor(t testing.TB) *Prometheus {
+// SupervisorFor returns a Supervisor that stops when a test ends.
+func SupervisorFor(t testing.TB) *Supervisor {
 	t.Helper()
-	RequirePrograms(t, "prometheus")
 	supervisor, err := NewSupervisor()
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(supervisor.Stop)
-	prometheus, err := supervisor.StartPrometheus(t.Context(), "")
+	return supervisor
+}
+
+// PrometheusFor starts an empty Prometheus that lasts as long as a test, and needs no control plane.
+func PrometheusFor(t testing.TB) *Prometheus {
+	t.Helper()
+	RequirePrograms(t, "prometheus")
+	prometheus, err := SupervisorFor(t).StartPrometheus(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
