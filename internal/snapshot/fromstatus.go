@@ -54,9 +54,9 @@ func MetricFailure(s *status.Status) *autoscalingv2.HorizontalPodAutoscalerCondi
 	return nil
 }
 
-// recordedMetric returns the latest decision's entry for a metric. It returns nil if there
+// RecordedMetric returns the latest decision's entry for a metric. It returns nil if there
 // is none, as for any HPA.
-func recordedMetric(s *status.Status, index int) *v1alpha1.MetricDecision {
+func RecordedMetric(s *status.Status, index int) *v1alpha1.MetricDecision {
 	if len(s.Decisions) == 0 || index >= len(s.Decisions[0].Metrics) {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (r reportedMetric) reading(obs *decide.Observation, now time.Time) decide.R
 // controllerReading is reading for a metric that only the controller can read. If the metric
 // failed, an Autoscaler's recorded decision gives the cause.
 func (r reportedMetric) controllerReading(obs *decide.Observation, now time.Time) decide.Reading {
-	recorded := recordedMetric(r.status, r.index)
+	recorded := RecordedMetric(r.status, r.index)
 	if recorded != nil && recorded.Replicas == nil {
 		return decide.Reading{
 			Error:      text.Line(narrate.FailureCause(recorded.Message), maxQuoteLength),

@@ -8,7 +8,7 @@ import (
 // latencyReading stands in for the latency, which only the controller can read. It reads as idle, so that the
 // engine learns nothing from it, and fails only if the controller's own reading does.
 func (r reportedMetric) latencyReading() *decide.Reading {
-	recorded := recordedMetric(r.status, r.index)
+	recorded := RecordedMetric(r.status, r.index)
 	if recorded != nil && recorded.Adaptive != nil && recorded.Adaptive.Latency != nil &&
 		recorded.Adaptive.Latency.State == v1alpha1.LatencyUnknown {
 		return &decide.Reading{Error: "the controller cannot read it"}

@@ -81,7 +81,7 @@ func (s *Snapshot) resourceSourceOf(a *autoscaler.Object, metric int) resourceSo
 		}
 		return metricsAPI
 	}
-	if recorded := recordedMetric(&a.Status, metric); recorded != nil && recorded.ReadFrom != "" {
+	if recorded := RecordedMetric(&a.Status, metric); recorded != nil && recorded.ReadFrom != "" {
 		return sourceIf(recorded.ReadFrom == v1alpha1.ReadFromKubelet)
 	}
 	candidates := slices.DeleteFunc(s.InstallationsFor(a.Namespace), func(i *Installation) bool {

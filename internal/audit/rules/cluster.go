@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bellows-autoscaler/bellows/api/v1alpha1"
 	"github.com/bellows-autoscaler/bellows/internal/autoscaler/status"
 	"github.com/bellows-autoscaler/bellows/internal/engine/decide"
 	"github.com/bellows-autoscaler/bellows/internal/engine/narrate"
@@ -27,6 +28,42 @@ func (s *subject) decidingProposal() *decide.Proposal {
 		return nil
 	}
 	return &d.Proposals[d.Deciding]
+}
+
+// sizedByModel returns the controller's record of a metric that Adaptive sizes by what it has learned. It returns nil
+// for a metric that follows its target. The status has the model only as it was last saved, so the decision that is
+// computed here may still follow a target that the controller no longer uses.
+func (s *subject) sizedByModel(index int) *v1alpha1.MetricDecision {
+	recorded := snapshot.RecordedMetric(&s.Status, index)
+	if s.plan.Strategy != decide.Adaptive || recorded == nil || recorded.Adaptive == nil || recorded.Replicas == nil {
+		return nil
+	}
+	mode := decide.Mode(recorded.Adaptive.Mode)
+	sameMetric := recorded.Name == narrate.MetricName(&s.plan.Metrics[index])
+	if !sameMetric || mode != decide.Forecasting && mode != decide.KeepingWait {
+		return nil
+	}
+	return recorded
+}
+
+// recommendation returns the replicas that a metric asks for, and its arithmetic. Without a reading, it asks for none.
+func (s *subject) recommendation(index int) (replicas int32, arithmetic string) {
+	if recorded := s.sizedByModel(index); recorded != nil {
+		return *recorded.Replicas, recorded.Message
+	}
+	if p := &s.decision().Proposals[index]; p.Failure == nil || p.Partial {
+		return p.Replicas, narrate.Proposal(p)
+	}
+	return 0, ""
+}
+
+// decidingTarget is decidingProposal, but returns nil if Adaptive's model has taken the place of that metric's target.
+func (s *subject) decidingTarget() *decide.Proposal {
+	p := s.decidingProposal()
+	if p == nil || s.sizedByModel(s.decision().Deciding) != nil {
+		return nil
+	}
+	return p
 }
 
 // proposals yields what each metric asks for, under the autoscaler's own strategy and under Guarded.

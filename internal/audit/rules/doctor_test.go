@@ -123,6 +123,16 @@ func withShards(c *Cluster, ages ...time.Duration) {
 	}
 }
 
+// withRecordedWait adds an Autoscaler with a maxWait. Its status has the controller's decision, but no saved model.
+func withRecordedWait(c *Cluster, replicas, depth int, mode decide.Mode, recommended int) {
+	c.Deployment("web", replicas)
+	c.ServeQueue(depth, 0)
+	c.Autoscaler("web", Web+", strategy: Adaptive, metrics: [{type: External, queue: {maxWait: 60s}, "+
+		"external: {metric: {name: queue}, target: {type: AverageValue, averageValue: 10}}}]",
+		fmt.Sprintf("decisions: [{time: %q, metrics: [{name: queue, replicas: %d, adaptive: {mode: %s}, "+
+			"message: the wait takes %[2]d pods}]}]", Ago(0), recommended, mode))
+}
+
 // doctorCases have all the findings that doctor must report, and a phrase from one of them.
 // test/e2e provokes every rule against a real API server.
 var doctorCases = map[string]struct {
@@ -302,6 +312,17 @@ var doctorCases = map[string]struct {
 		c.Deployment("web", 10)
 		c.Pods(10, 70)
 		c.HPA("web", Web+", metrics: [{"+utilization("cpu", 50)+"}, {"+average("memory", "32Mi")+"}]", "")
+	}},
+	"a wait that needs more than the maximum": {"warning held-at-maximum", "the wait takes 12 pods, but the maximum",
+		func(c *Cluster) { withRecordedWait(c, 10, 50, decide.KeepingWait, 12) }},
+	"a wait that needs fewer pods than its unused target": {"", "", func(c *Cluster) {
+		withRecordedWait(c, 10, 300, decide.KeepingWait, 10)
+	}},
+	"a wait whose unused target is within the tolerance": {"", "", func(c *Cluster) {
+		withRecordedWait(c, 5, 53, decide.KeepingWait, 5)
+	}},
+	"a wait that is not learned yet": {"warning held-at-maximum", "asks for 30 replicas", func(c *Cluster) {
+		withRecordedWait(c, 10, 300, decide.Learning, 10)
 	}},
 	"a resource that is not served": {"warning unserved-resource", "Write name: cpu", func(c *Cluster) {
 		c.Deployment("web", 2)

@@ -114,24 +114,33 @@ func checkPaused(s *subject) {
 func checkHeldAtMaximum(s *subject) {
 	// Unlike the plan's, this policy has the bounds of any schedule that is in force.
 	bounds := s.cluster.Own.Policy
-	p := s.decidingProposal()
-	if p == nil || p.Replicas <= bounds.Max || s.replicas() != bounds.Max || bounds.Min >= bounds.Max {
+	if s.decidingProposal() == nil || s.replicas() != bounds.Max || bounds.Min >= bounds.Max {
 		return
 	}
-	message := fmt.Sprintf("%s, but the maximum is %d", narrate.Proposal(p), bounds.Max)
-	needsMorePods := func(p decide.Proposal) bool {
-		return p.Failure == nil && p.Replicas > bounds.Max && !p.Metric.IsResource(decide.Memory)
+	most, largest := bounds.Max, -1
+	var message string
+	var needsMorePods bool
+	for i, p := range s.decision().Proposals {
+		replicas, arithmetic := s.recommendation(i)
+		needsMorePods = needsMorePods || replicas > bounds.Max && !p.Metric.IsResource(decide.Memory)
+		if replicas > most {
+			most, largest = replicas, i
+			message = fmt.Sprintf("%s, but the maximum is %d", arithmetic, bounds.Max)
+		}
 	}
-	if slices.ContainsFunc(s.decision().Proposals, needsMorePods) {
+	if largest < 0 {
+		return
+	}
+	if needsMorePods {
 		s.report("spec.maxReplicas", message,
 			"Raise maxReplicas, if the cluster and the services that the pods depend on have the capacity.")
 		return
 	}
 	setting := "memory target"
-	if p.Metric.TargetType == decide.Utilization {
+	if s.plan.Metrics[largest].TargetType == decide.Utilization {
 		setting = "pods' memory request"
 	}
-	s.report(metricPath(s.decision().Deciding), message+"; no other metric asks for that many",
+	s.report(metricPath(largest), message+"; no other metric asks for that many",
 		"Raise the "+setting+" above what an idle pod uses, or remove the memory metric. "+
 			"Most programs use as much memory however many pods there are, so a higher maximum would only fill up.")
 }
@@ -289,7 +298,7 @@ func checkUnresponsiveMetric(s *subject) {
 }
 
 func checkBlockedByTolerance(s *subject) {
-	p := s.decidingProposal()
+	p := s.decidingTarget()
 	if p == nil || p.Metric.Source.PerPod() || p.Metric.TargetType != decide.AverageValue {
 		return
 	}
@@ -303,7 +312,7 @@ func checkBlockedByTolerance(s *subject) {
 }
 
 func checkNoPodToSpare(s *subject) {
-	p := s.decidingProposal()
+	p := s.decidingTarget()
 	if p != nil && p.Metric.IsResource(decide.Memory) {
 		s.reportRemarks(narrate.NoPodToSpare, "Scale on another metric, or raise the target.")
 	}
