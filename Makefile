@@ -20,7 +20,8 @@ USUAL_GC := -exec 'env -u GOGC'
 
 GENERATED := api/v1alpha1/zz_generated.deepcopy.go charts/bellows/files/crd.yaml docs/reference/rules.md docs/reference/commands.md docs/reference/fields.md
 
-.PHONY: generate build dist push demo unit cover programs compile test test-nodes analyze lint bench
+.PHONY: generate build dist push demo unit cover programs compile test analyze lint bench
+.PHONY: test-nodes node-for-upgrade node-for-others
 
 build: ## Build bin/bellows
 	$(GO) build -o bin/bellows ./cmd/bellows
@@ -90,14 +91,28 @@ test: compile ## Run every test that needs no root, those on a real control plan
 	$(RACE_TEST) $(ONE_AT_A_TIME) ./test/zero -run '$(ZERO_WITH_RACE)'
 
 # Only the test binaries run as root.
-NODES_TEST := go test -vet=off -count=1 -v -parallel 16 -timeout 60m -run '$(RUN)'
+NODES_TEST := go test -vet=off -count=1 -v -parallel 16 -timeout 60m
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=BELLOWS_LONG,CNI_DIR,PROXY_MODE)
+ON_A_NODE := $(NODES_TEST) -exec '$(AS_ROOT) cluster/run' ./test/nodes
 
 test-nodes: ## Run the tests on a real node, or those that match RUN; needs root
 	hack/programs.sh $(SANDBOX) $(BROKERS) $(NODE)
 	GOGC=400 test/nodes/prepare
-	$(NODES_TEST) -exec '$(AS_ROOT) env BELLOWS_START_NODES=1' ./test/nodes/cluster
-	$(NODES_TEST) -exec '$(AS_ROOT) cluster/run' ./test/nodes
+	$(NODES_TEST) -exec '$(AS_ROOT) env BELLOWS_START_NODES=1' ./test/nodes/cluster -run '$(RUN)'
+ifdef RUN
+	$(ON_A_NODE) -run '$(RUN)'
+else
+	@$(MAKE) --no-print-directory -j 2 node-for-upgrade node-for-others
+endif
+
+# The test of an upgrade needs a cluster to itself, and mostly waits. So it gets a second one, at the same time.
+UPGRADE_TEST := TestAnUpgradeFromTheRelease
+
+node-for-upgrade:
+	$(ON_A_NODE) -run $(UPGRADE_TEST)
+
+node-for-others:
+	$(ON_A_NODE) -skip $(UPGRADE_TEST)
 
 generate: ## Regenerate the CRD, the deep-copy methods and the reference pages
 	$(GO) -C hack/tools/crdgen run . $(CURDIR)
