@@ -35,7 +35,7 @@ type broker struct {
 	takeFinished func(context.Context) ([]string, error)
 }
 
-// This test does not run beside the others, whose load would be all that it measures.
+// This test does not share its cluster with the others, whose load would be all that it measures.
 func TestAWorkerWakesDrainsItsQueueThroughAnOutageAndSleeps(t *testing.T) {
 	e := newEnv(t, "workers")
 	supervisor := sandbox.SupervisorFor(t)

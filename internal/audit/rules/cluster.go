@@ -57,15 +57,6 @@ func (s *subject) recommendation(index int) (replicas int32, arithmetic string) 
 	return 0, ""
 }
 
-// decidingTarget is decidingProposal, but returns nil if Adaptive's model has taken the place of that metric's target.
-func (s *subject) decidingTarget() *decide.Proposal {
-	p := s.decidingProposal()
-	if p == nil || s.sizedByModel(s.decision().Deciding) != nil {
-		return nil
-	}
-	return p
-}
-
 // proposals yields what each metric asks for, under the autoscaler's own strategy and under Guarded.
 func (s *subject) proposals(yield func(own, guarded *decide.Proposal) bool) {
 	own := s.decision().Proposals

@@ -298,8 +298,9 @@ func checkUnresponsiveMetric(s *subject) {
 }
 
 func checkBlockedByTolerance(s *subject) {
-	p := s.decidingTarget()
-	if p == nil || p.Metric.Source.PerPod() || p.Metric.TargetType != decide.AverageValue {
+	p := s.decidingProposal()
+	if p == nil || p.Metric.Source.PerPod() || p.Metric.TargetType != decide.AverageValue ||
+		s.sizedByModel(s.decision().Deciding) != nil {
 		return
 	}
 	fix := "Set behavior.scaleUp.tolerance: 0, if those replicas matter."
@@ -312,7 +313,7 @@ func checkBlockedByTolerance(s *subject) {
 }
 
 func checkNoPodToSpare(s *subject) {
-	p := s.decidingTarget()
+	p := s.decidingProposal()
 	if p != nil && p.Metric.IsResource(decide.Memory) {
 		s.reportRemarks(narrate.NoPodToSpare, "Scale on another metric, or raise the target.")
 	}
